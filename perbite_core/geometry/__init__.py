@@ -1,0 +1,1 @@
+"""Functions of arrays: plate pose, shape, plate removal, repair and registration."""

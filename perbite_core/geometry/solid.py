@@ -1,0 +1,31 @@
+"""What every shape back end ends in: a closed food mesh in the plate frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import trimesh
+
+from perbite_core.errors import Unmeasurable
+
+
+@dataclass(frozen=True)
+class CleanupStep:
+    """One change made to a mesh on its way to being measured."""
+
+    name: str
+    volume_change_ml: float | None
+    """None where the mesh was open before the step, and so had no volume."""
+    detail: str = ""
+
+
+def closed_volume_ml(mesh: trimesh.Trimesh) -> float:
+    """The signed volume of a mesh in millimetres, refusing one that encloses none."""
+    if len(mesh.faces) == 0:
+        return 0.0
+    if not (mesh.is_watertight and mesh.is_winding_consistent):
+        raise Unmeasurable(
+            "The food's mesh could not be closed, so it has no volume. "
+            "Try another photo or mesh of this plate."
+        )
+    first, second, third = np.moveaxis(mesh.vertices[mesh.faces], 1, 0)
+    return float(np.sum(first * np.cross(second, third))) / 6000

@@ -1,0 +1,1 @@
+"""Manifests, folders, photos and meshes, read into typed records."""

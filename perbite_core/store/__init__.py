@@ -1,0 +1,1 @@
+"""The run folder: its journal, its schema and the queries over it."""

@@ -1,0 +1,1 @@
+"""Where stages run: actors, scheduling and the Ray session."""
