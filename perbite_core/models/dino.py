@@ -1,0 +1,31 @@
+"""DINOv2's patch features, which every fitted head reads."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import Dinov2Model
+
+from perbite_core.arrays import Pixels
+
+FEATURES = 768
+_MIDDLE_LAYER = 7
+
+
+def network_input(pixels: Pixels, device: torch.device) -> torch.Tensor:
+    """(1, 3, height, width), normalised as for ImageNet, which DINOv2 and SAM both expect."""
+    mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
+    return torch.from_numpy((pixels - mean) / deviation).permute(2, 0, 1)[None].to(device)
+
+
+class Dino:
+    def __init__(self, folder: Path, device: str) -> None:
+        self._model = Dinov2Model.from_pretrained(folder, device_map=None).eval().to(device)  # type: ignore[arg-type]
+
+    @torch.inference_mode()
+    def features(self, pixels: Pixels) -> torch.Tensor:
+        """(1, FEATURES, rows, columns): the last layer's meaning, then a middle layer's form."""
+        output = self._model(network_input(pixels, self._model.device), output_hidden_states=True)
+        middle = self._model.layernorm(output.hidden_states[_MIDDLE_LAYER])
+        patches = torch.cat([output.last_hidden_state, middle], dim=2)[:, 1:]
+        return patches.mT.unflatten(2, (pixels.shape[0] // self._model.config.patch_size, -1))

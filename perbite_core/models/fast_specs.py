@@ -1,0 +1,50 @@
+"""Settings of the models that run on any CPU, readable without importing torch."""
+
+from typing import TYPE_CHECKING, Literal
+
+from perbite_core.models.specs import Location, ModelSpec
+from perbite_core.models.weights import Weights
+
+if TYPE_CHECKING:
+    from perbite_core.models.prior import Prior
+    from perbite_core.models.prompted_sam2 import PromptedSam2
+
+DINO = Weights("facebook/dinov2-small")
+
+
+class Sam2Spec(ModelSpec):
+    name: Literal["sam2"] = "sam2"
+    weights: Location = "facebook/sam2.1-hiera-tiny"
+    """A hub id or a local folder."""
+    revision: str = "main"
+    """A branch, tag or commit on the hub."""
+
+    @property
+    def gpu_memory_gb(self) -> float:
+        return 1.5
+
+    def weight_sources(self) -> tuple[Weights, ...]:
+        return Weights(self.weights, self.revision), DINO
+
+    def load(self, device: str) -> "PromptedSam2":
+        from perbite_core.models.prompted_sam2 import PromptedSam2
+
+        return PromptedSam2(self, device)
+
+
+class PriorSpec(ModelSpec):
+    """The heads that judge a food's thickness, and whether a dish is a bowl or bare."""
+
+    name: Literal["prior"] = "prior"
+
+    @property
+    def gpu_memory_gb(self) -> float:
+        return 1
+
+    def weight_sources(self) -> tuple[Weights, ...]:
+        return (DINO,)
+
+    def load(self, device: str) -> "Prior":
+        from perbite_core.models.prior import Prior
+
+        return Prior(device)

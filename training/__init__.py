@@ -1,0 +1,1 @@
+"""Generated scenes, and the fitting of the small heads that ship with PerBite."""

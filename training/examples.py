@@ -1,0 +1,149 @@
+"""Renders training examples and stores their DINOv2 features and targets, one file a seed.
+
+python -m training.examples regions FOODS OUT --count 1000
+python -m training.examples shapes FOODS OUT --count 4000
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from perbite_core.geometry.camera import PlateCamera
+from perbite_core.geometry.outline import trace_outline
+from perbite_core.geometry.window import Window
+from perbite_core.models import labels
+from perbite_core.models.dino import Dino
+from perbite_core.models.fast_specs import DINO
+from perbite_core.models.labels import Label
+from training import scene
+from training.noise import log_uniform
+from training.parts import joined
+from training.rays import RayScene
+from training.render import Renderer, develop
+from training.scans import Scans
+
+Example = dict[str, np.ndarray]
+
+
+def region_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
+    meal = scene.meal(rng, scans, varied=True)
+    renderer = Renderer(meal.parts)
+    camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.45, 1.35))
+    whole = Window(0, 0, camera.lens.width, camera.lens.height)
+    example = {
+        "whole": _features(dino, _picture(rng, renderer, camera, whole, labels.WHOLE_PHOTO_PX)),
+        "whole_labels": _label_shares(renderer, camera, whole, labels.WHOLE_PHOTO_PX),
+    }
+    own = _mask(renderer, camera, whole, Label.PLATE, Label.FOOD)
+    if meal.kind != "none" and own.any():
+        margin = labels.PLATE_MARGIN * rng.uniform(0.3, 1.8)
+        window = Window.around(own, margin, labels.PLATE_MAX_STRETCH)
+        picture = _picture(rng, renderer, camera, window, labels.PLATE_PX)
+        smaller = cv2.resize(picture, (labels.INSPECTION_PX,) * 2, interpolation=cv2.INTER_AREA)
+        example |= {
+            "plate": _features(dino, picture),
+            "plate_labels": _label_shares(renderer, camera, window, labels.PLATE_PX),
+            "inspected": _features(dino, smaller),
+            "food_share": _mask(renderer, camera, window, Label.FOOD).sum() / own.sum(),
+            "depth_per_diameter": meal.plate.depth_mm / meal.plate.diameter_mm,
+        }
+    yield example
+
+
+def shape_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
+    meal = scene.meal(rng, scans, varied=False)
+    renderer = Renderer(meal.parts)
+    served = RayScene(*joined([part for part in meal.parts if part.label == Label.FOOD]))
+    camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.55, 1.3))
+    whole = Window(0, 0, camera.lens.width, camera.lens.height)
+    rough = _mask(renderer, camera, whole, Label.FOOD)
+    if rough.sum() < 600:
+        return
+    food = _mask(renderer, camera, Window.around(rough, 0.1), Label.FOOD, size=256)
+    window = Window.around(food, labels.FOOD_MARGIN)
+    grid = labels.THICKNESS_GRID
+    outline = trace_outline(camera, food, window, grid)
+
+    pixels = window.pixels(2 * grid)
+    seen = renderer.see(camera, pixels)
+    met = seen.label == Label.FOOD
+    thickness = np.zeros(met.shape)
+    rays = camera.rays(pixels[met])
+    length = np.linalg.norm(rays, axis=1)
+    thickness[met] = (
+        served.length_inside(np.array(camera.position_mm), rays / length[:, None]) / length
+    )
+
+    def cell_mean(values: np.ndarray) -> np.ndarray:
+        total, count = (
+            a.reshape(grid, 2, grid, 2).sum((1, 3)) for a in (np.where(met, values, 0), met)
+        )
+        return (total / np.maximum(count, 1)).astype("f")
+
+    yield {
+        "features": _features(dino, _picture(rng, renderer, camera, window, labels.FOOD_PX)),
+        "cues": outline.cues.astype(np.float16),
+        "known": cell_mean(np.ones(met.shape)) > 0,
+        "thickness": cell_mean(thickness) / outline.size_mm,
+        "front": cell_mean(seen.depth_mm) / outline.size_mm,
+        "landing": (outline.landing_mm / outline.size_mm).astype("f"),
+        "elevation_deg": camera.elevation_deg,
+    }
+
+
+def _elevation_deg(rng: np.random.Generator) -> float:
+    chance = rng.random()
+    return rng.uniform(*((6, 25) if chance < 0.08 else (78, 90) if chance < 0.3 else (25, 78)))
+
+
+def _in_photo(camera: PlateCamera, pixels: np.ndarray) -> np.ndarray:
+    return ((pixels >= 0) & (pixels < [camera.lens.width, camera.lens.height])).all(axis=2)
+
+
+def _mask(renderer, camera, window: Window, *wanted: Label, size: int = 128) -> np.ndarray:
+    seen = renderer.see(camera, window.pixels(size))
+    found = np.isin(seen.label, wanted) & seen.measured
+    return window.paste(found, (camera.lens.height, camera.lens.width)) > 0.5
+
+
+def _picture(rng, renderer, camera, window: Window, size: int) -> np.ndarray:
+    rendered = int(min(size * 1.25, window.width * log_uniform(rng, 0.7, 1.5) + 16))
+    radiance = renderer.shade(camera, window.pixels(rendered), rng.integers(2**31))
+    return develop(rng, radiance, (size, size)) * _in_photo(camera, window.pixels(size))[..., None]
+
+
+def _label_shares(renderer, camera, window: Window, size: int) -> np.ndarray:
+    """Each label's share of each cell, at four cells to a patch, in 255ths."""
+    pixels = window.pixels(size // 14 * 8)
+    label = renderer.see(camera, pixels).label * _in_photo(camera, pixels)
+    shares = np.eye(len(Label), dtype=np.uint8)[label] * 255
+    return cv2.resize(shares, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
+
+
+def _features(dino: Dino, picture: np.ndarray) -> np.ndarray:
+    return dino.features(picture)[0].half().numpy()
+
+
+def main() -> None:
+    makers = {"regions": region_examples, "shapes": shape_examples}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=makers)
+    parser.add_argument("foods", type=Path, help="folder of the scanned foods")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--count", type=int, required=True)
+    parser.add_argument("--first", type=int, default=0)
+    options = parser.parse_args()
+    cv2.setNumThreads(1)
+    options.out.mkdir(parents=True, exist_ok=True)
+    scans, dino = Scans.read(options.foods), Dino(DINO.fetch(), "cpu")
+    for seed in range(options.first, options.first + options.count):
+        rng = np.random.default_rng([list(makers).index(options.kind), seed])
+        for example in makers[options.kind](rng, scans, dino):
+            np.savez(options.out / f"{seed:06}.npz", **example)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""Servings of food laid on a dish: whole pieces, bitten ones, heaps and crumbs."""
+
+from dataclasses import replace
+
+import numpy as np
+import trimesh
+from scipy.spatial.transform import Rotation
+
+from perbite_core.models.labels import Label
+from training import paints, shapes
+from training.noise import Field, log_uniform, noise, pick
+from training.parts import Part, rod, turn
+from training.scans import Scans
+
+_BALL = trimesh.creation.icosphere(1)
+
+
+def serving(rng, floor: Field, radius_mm: float, scans: Scans, palette=None) -> list[Part]:
+    """One meal. `floor` is the dish's height at (n, 2 or 3) points."""
+    cooked = rng.random() < 0.33
+    count = pick(rng, {1: 2, 2: 2, 3: 3, 4: 1.5} if cooked else {1: 7, 2: 1.5, 3: 0.6})
+    parts, phase = [], rng.uniform(0, 2 * np.pi)
+    for index in range(count):
+        out = rng.uniform(0, 0.3) if count == 1 else rng.uniform(0.3, 0.48)
+        centre = turn(phase + 2 * np.pi * index / count)[:, 0] * out * radius_mm
+        room_mm = radius_mm * (0.95 if count == 1 else 0.6)
+        colours = palette or paints.food_palette(rng)
+        kind = pick(
+            rng, {"piece": 2.5 if cooked else 14, "heap": 3.5 if cooked else 1, "scatter": 1}
+        )
+        if kind == "piece":
+            parts += _set_down(rng, piece(rng, colours, scans, room_mm), centre, floor)
+        else:
+            parts += heap(rng, colours, scans, centre, room_mm * 0.75, floor, kind == "scatter")
+    return parts
+
+
+def piece(rng, palette: str, scans: Scans, room_mm: float) -> Part:
+    kind = pick(rng, {"slab": 5, "lump": 2.4, "roll": 2, "ring": 0.6, "mound": 0.7, "scan": 1.5})
+    if kind == "scan" and scans.fruit and palette != paints.PALE:
+        shape = shapes.scanned(rng, scans.fruit[rng.integers(len(scans.fruit))])
+    elif kind == "mound":
+        shape = shapes.roughened(rng, shapes.mound(rng, rng.uniform(30, 70)))
+    else:
+        shape = shapes.roughened(rng, getattr(shapes, kind, shapes.lump)(rng))
+    eaten = shapes.eaten_part(rng, shape) if rng.random() < 0.42 else None
+    part = food_part(rng, shape, palette, scans, eaten) or food_part(rng, shape, palette, scans)
+    if part is None:
+        return piece(rng, palette, scans, room_mm)
+    middle = (part.vertices.min(0) + part.vertices.max(0)) / 2
+    shrink = min(1, room_mm / np.linalg.norm((part.vertices - middle)[:, :2], axis=1).max())
+    return replace(
+        part,
+        vertices=(part.vertices - middle) * shrink,
+        paint=lambda points, faces: part.paint(points / shrink + middle, faces),
+    )
+
+
+def food_part(rng, shape: shapes.Shape, palette: str, scans: Scans, eaten=None) -> Part | None:
+    paint = shape.paint or paints.food_paint(rng, palette, scans.swatches)
+    inner = paints.food_paint(rng, palette if rng.random() < 0.5 else paints.PALE)
+    if shape.paint is None and palette != paints.PALE and rng.random() < 0.35:
+        # A crust, a topping or layers.
+        level, period = shape.half_mm[2] * rng.uniform(0, 0.7), log_uniform(rng, 2, 12)
+        layered = rng.random() < 0.35
+        paint = paints.over(
+            paint,
+            paints.food_paint(rng, paints.food_palette(rng), scans.swatches),
+            lambda p: np.sin(p[:, 2] / period) * 3 - 1 if layered else (p[:, 2] - level) / period,
+        )
+    distance = shape.distance
+    if eaten is not None:
+        paint = paints.over(paint, inner, lambda points: -shape.distance(points) - 0.7)
+
+        def distance(points: np.ndarray) -> np.ndarray:
+            return np.maximum(shape.distance(points), -eaten(points))
+
+    gloss, bump = log_uniform(rng, 0.01, 0.6), log_uniform(rng, 0.02, 0.45)
+    mesh = shapes.surface(distance, shape.half_mm)
+    return mesh and Part(*mesh, paint, Label.FOOD, gloss, bump * (shape.paint is None))
+
+
+def resting(part: Part, floor: Field) -> Part:
+    return part.moved([0, 0, np.max(floor(part.vertices) - part.vertices[:, 2])])
+
+
+def _set_down(rng, part: Part, centre: np.ndarray, floor: Field) -> list[Part]:
+    part = part.moved(centre, turn(rng.uniform(0, 2 * np.pi)))
+    if np.ptp(part.vertices[:, 2]) > 22:
+        return [resting(part, floor)]
+    # Thin food sags onto the plate's wall.
+    vertices = part.vertices.copy()
+    vertices[:, 2] += floor(vertices)
+    return [resting(replace(part, vertices=vertices), floor)]
+
+
+def heap(rng, palette, scans, centre, room_mm: float, floor: Field, scattered: bool) -> list[Part]:
+    """Many small pieces, over a core of the same food or strewn on the plate."""
+    vertices, faces = _morsel(rng)
+    size = np.ptp(vertices, axis=0)
+    radius = room_mm * rng.triangular(0.3, 0.95, 1)
+    cover = log_uniform(rng, 0.06, 0.7) if scattered else rng.uniform(1.6, 3)
+    count = int(np.clip(cover * np.pi * radius**2 / (size[0] * size[1]), 3, 1400))
+    base, parts = paints.colour(rng, palette), []
+    core = None if scattered else shapes.mound(rng, radius)
+    mesh = core and shapes.surface(core.distance, core.half_mm)
+    if mesh:
+        body = mesh[0] + centre + [0, 0, core.half_mm[2]]
+        upper = body[body[:, 2] > 0.5]
+        spots = upper[rng.integers(len(upper), size=count)] + rng.normal(0, 0.8, (count, 3))
+        body[:, 2] += floor(body)
+        dull = paints.grainy(rng, paints.food_paint(rng, palette, scans.swatches), 4, 0.1)
+        dull = paints.over(dull, paints.plain(base * 0.8), lambda points: np.full(len(points), 0.6))
+        parts.append(Part(body, mesh[1], dull, Label.FOOD, bump=0.5))
+        if rng.random() < 0.4:
+            strays = centre + rng.normal(0, radius * 0.6, (count // 15, 3)) * [1, 1, 0]
+            spots[: len(strays)] = strays
+    else:
+        spots = centre + rng.normal(0, radius * 0.45, (count, 3)) * [1, 1, 0]
+    spots[:, :2] *= np.minimum(1, 1.3 * room_mm / np.linalg.norm(spots[:, :2], axis=1))[:, None]
+    angles = rng.normal(0, 0.35 if mesh else 0.08, (count, 3))
+    angles[:, 2] = rng.uniform(0, 2 * np.pi, count)
+    poses = Rotation.from_euler("xyz", angles).as_matrix() * rng.uniform(0.7, 1.2, (count, 1, 1))
+    placed = (np.einsum("nij,vj->nvi", poses, vertices) + spots[:, None]).reshape(-1, 3)
+    placed[:, 2] = np.maximum(placed[:, 2] + size[2] * 0.4, 0.05) + floor(placed)
+    colours = base * rng.normal(1, 0.07, (count, 1)).astype("f")
+    for _ in range(0 if palette == paints.PALE and rng.random() < 0.7 else rng.integers(3)):
+        colours[rng.random(count) < rng.uniform(0.05, 0.3)] = paints.colour(
+            rng, paints.food_palette(rng)
+        )
+    paint = paints.grainy(rng, lambda points, face: colours[face // len(faces)], 5, 0.05)
+    if palette != paints.PALE and rng.random() < 0.45:
+        sauce = paints.colour(rng, paints.SAUCE)
+        paint = paints.patches(rng, paint, sauce, log_uniform(rng, 5, 35), rng.uniform(0, 1), 2)
+    all_faces = (faces + len(vertices) * np.arange(count)[:, None, None]).reshape(-1, 3)
+    gloss = log_uniform(rng, 0.03, 0.7)
+    return [*parts, Part(placed, all_faces, paint, Label.FOOD, gloss, log_uniform(rng, 0.02, 0.3))]
+
+
+def _morsel(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    kind = pick(rng, {"grain": 2, "bean": 2, "chunk": 3, "leaf": 1.5, "stick": 2, "strand": 1})
+    if kind in ("stick", "strand"):
+        thin = kind == "strand"
+        along = np.linspace(-1, 1, 9 if thin else 4) * rng.uniform(15, 35)
+        half = rng.uniform(1.2, 2.2) if thin else rng.uniform(3, 6)
+        path = np.stack([along, along**2 * rng.uniform(0, 0.04 if thin else 0.008), along * 0], 1)
+        return rod(path, half, half, sides=rng.choice([4, 6]))
+    half = {
+        "grain": np.array([1.8, 1, 0.9]) * rng.uniform(1.4, 2.2),
+        "bean": np.array([rng.uniform(1, 1.7), 1, 0.9]) * log_uniform(rng, 3.5, 10),
+        "chunk": rng.uniform(0.65, 1.2, 3) * [1.2, 1, 0.8] * log_uniform(rng, 5, 15),
+        "leaf": np.array([1.3, 1, 0.14]) * rng.uniform(8, 20),
+    }[kind]
+    ball = trimesh.creation.icosahedron() if kind == "grain" else _BALL
+    unit = np.array(ball.vertices)
+    if kind in ("chunk", "leaf"):
+        unit = np.sign(unit) * abs(unit) ** rng.uniform(0.4, 1)
+        unit *= 1 + 0.12 * noise(rng, 1, 1)(unit)[:, None]
+    vertices = unit * half
+    if kind == "leaf":
+        vertices[:, 2] += vertices[:, 1] ** 2 / half[1] * rng.uniform(-0.6, 0.6)
+    return vertices, np.array(ball.faces)
