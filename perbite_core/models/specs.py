@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from perbite_core.errors import InputRefused
 from perbite_core.models.weights import Weights
 
 if TYPE_CHECKING:
@@ -64,6 +65,10 @@ class ModelSpec(BaseModel, ABC):
             return []
         return [f"{self.name} needs {', '.join(absent)}. Run `{self.install_command}`."]
 
+    def require_software(self) -> None:
+        if missing := self.missing_software():
+            raise InputRefused(" ".join(missing))
+
 
 class Sam3Spec(ModelSpec):
     name: Literal["sam3"] = "sam3"
@@ -93,6 +98,7 @@ class Sam3Spec(ModelSpec):
         return (Weights(self.weights, self.revision, model + processor),)
 
     def load(self, device: str) -> "Sam3":
+        self.require_software()
         from perbite_core.models.sam3 import Sam3
 
         return Sam3(self, device)
@@ -170,6 +176,7 @@ class HunyuanSpec(ModelSpec):
         ]
 
     def load(self, device: str) -> "Hunyuan":
+        self.require_software()
         from perbite_core.models.hunyuan import Hunyuan
 
         return Hunyuan(self, device)
@@ -215,6 +222,7 @@ class Sam3dSpec(ModelSpec):
         return missing
 
     def load(self, device: str) -> "Sam3d":
+        self.require_software()
         from perbite_core.models.sam3d import Sam3d
 
         return Sam3d(self, device)
@@ -239,6 +247,7 @@ class MogeSpec(ModelSpec):
         return (Weights(self.weights, self.revision, ("model.pt",)),)
 
     def load(self, device: str) -> "Moge":
+        self.require_software()
         from perbite_core.models.moge import Moge
 
         return Moge(self, device)

@@ -1,0 +1,27 @@
+"""What the adapters return, apart from them so that a process can read it without torch."""
+
+from dataclasses import dataclass
+
+from perbite_core.arrays import Floats, Mask
+
+
+@dataclass(frozen=True)
+class Instance:
+    mask: Mask
+    score: float
+
+
+@dataclass(frozen=True)
+class Instances:
+    """Each list is best first, and may be empty. Masks may overlap."""
+
+    food: list[Instance]
+    plates: list[Instance]
+
+
+@dataclass(frozen=True)
+class PointMap:
+    points_mm: Floats
+    """(height, width, 3) in the camera's frame: x right, y down, z forward. NaN if not valid."""
+    valid: Mask
+    focal_px: float
