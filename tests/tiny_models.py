@@ -249,7 +249,7 @@ class KnownHunyuanSpec(HunyuanSpec):
 
 def known_hunyuan(folder: Path, **settings: Any) -> KnownHunyuanSpec:
     defaults = tiny_hunyuan(folder, settings.get("variant", "2")).model_dump() | {"resolution": 96}
-    return KnownHunyuanSpec(**defaults | settings)
+    return KnownHunyuanSpec.model_validate(defaults | settings)
 
 
 def tiny_moge(folder: Path) -> MogeSpec:

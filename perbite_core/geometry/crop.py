@@ -18,7 +18,7 @@ def without_specks(mask: Mask) -> Mask:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     areas = stats[1:, cv2.CC_STAT_AREA]
     kept = np.append(False, areas >= max(SPECK_PIXELS, SPECK_SHARE * areas.sum()))
-    return np.asarray(kept[labels])
+    return kept[np.asarray(labels, np.int32)]
 
 
 def square_crop(pixels: Pixels, mask: Mask, margin: float = 0.1) -> Pixels:

@@ -238,6 +238,7 @@ class MogeSpec(ModelSpec):
     """How finely the photo is looked at; lower is quicker."""
 
     packages: ClassVar[tuple[str, ...]] = ("moge", "utils3d")
+    install_command: ClassVar[str] = f"{INSTALL_COMMAND} --without-hunyuan"
 
     @property
     def gpu_memory_gb(self) -> float:

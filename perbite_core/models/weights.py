@@ -59,7 +59,7 @@ class Weights:
         return [pattern for pattern in self.files if not _matches(folder, pattern)]
 
     def _snapshot(self) -> Path | None:
-        # The hub's own look-up imports its HTTP client, which takes ten times as long as this.
+        # The hub's own look-up brings in its HTTP client, which is slow to import.
         from huggingface_hub import constants
 
         repository = Path(constants.HF_HUB_CACHE, "models--" + self.source.replace("/", "--"))

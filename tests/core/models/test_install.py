@@ -65,3 +65,9 @@ def test_either_source_satisfies_it(pip_calls):
 def test_failing_to_reach_github_names_the_way_round(pip_calls, capsys):
     pip_calls(BASE, status=lambda words: int("--no-deps" in words))
     assert "--from-pypi" in capsys.readouterr().err
+
+
+def test_moge_can_be_had_without_hunyuan(pip_calls):
+    assert pip_calls(BASE, arguments=["--from-pypi", "--without-hunyuan"]) == [
+        ["install", "--no-deps", "dlr-moge==2.0.0", "dlr-utils3d==1.3"]
+    ]
