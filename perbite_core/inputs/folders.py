@@ -1,0 +1,59 @@
+"""A folder of photos, read as the manifest that its names imply."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from perbite_core.errors import InputRefused
+from perbite_core.inputs.records import PHOTO_SUFFIXES
+from perbite_core.inputs.tables import Row
+
+_NAME = re.compile(r"(?:(.*?)[ _.-]+)?(before|after)(?:[ _.-]*\(?\d+\)?)?", re.IGNORECASE)
+_SHOWN_NAMES = 10
+
+
+def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
+    """One row a photo, and notes on what was skipped or has no partner."""
+    rows, skipped = [], []
+    try:
+        entries = _listed(folder)
+        nested = [inner for entry in entries if entry.is_dir() for inner in _listed(entry)]
+    except OSError as error:
+        raise InputRefused(f"{error.filename} cannot be listed: {error.strerror}.") from None
+    for path in [entry for entry in entries if not entry.is_dir()] + nested:
+        relative = path.relative_to(folder)
+        named = _NAME.fullmatch(path.stem.strip())
+        if not named or path.suffix.lower() not in PHOTO_SUFFIXES or not _is_text(relative):
+            skipped.append(relative.as_posix())
+            continue
+        item = "/".join(filter(None, [*relative.parts[:-1], named[1]])) or folder.resolve().name
+        item = unicodedata.normalize("NFC", item)
+        cells = {"item": item, "state": named[2].lower(), "image": relative.as_posix()}
+        rows.append(Row(relative.as_posix(), cells))
+    if not rows:
+        raise InputRefused(
+            f"{folder} holds no photos named like lunch_before.jpg or lunch/before.jpg. "
+            "Rename them, or list them in a manifest."
+        )
+    states: dict[str, set[str]] = {}
+    for row in rows:
+        states.setdefault(row.cells["item"], set()).add(row.cells["state"])
+    unpaired = [item for item, seen in states.items() if len(seen) == 1]
+    notes = {
+        "Skipped, as not a photo named before or after": skipped,
+        "Only one of before and after, so no amount eaten": unpaired,
+    }
+    return rows, [f"{heading}: {_some(names)}" for heading, names in notes.items() if names]
+
+
+def _listed(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+
+
+def _is_text(path: Path) -> bool:
+    return not re.search("[\ud800-\udfff]", str(path))
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _SHOWN_NAMES
+    return ", ".join(names[:_SHOWN_NAMES]) + (f" and {more} more" if more > 0 else "")
