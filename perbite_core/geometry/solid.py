@@ -1,21 +1,12 @@
 """What every shape back end ends in: a closed food mesh in the plate frame."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import trimesh
 
 from perbite_core.errors import Unmeasurable
+from perbite_core.results import CleanupStep
 
-
-@dataclass(frozen=True)
-class CleanupStep:
-    """One change made to a mesh on its way to being measured."""
-
-    name: str
-    volume_change_ml: float | None
-    """None where the mesh was open before the step, and so had no volume."""
-    detail: str = ""
+__all__ = ["CleanupStep", "closed_volume_ml"]
 
 
 def closed_volume_ml(mesh: trimesh.Trimesh) -> float:

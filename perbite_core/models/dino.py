@@ -1,12 +1,14 @@
 """DINOv2's patch features, which every fitted head reads."""
 
-from pathlib import Path
+from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
-from transformers import Dinov2Model
+import transformers
 
 from perbite_core.arrays import Pixels
+from perbite_core.models.fast_specs import DINO
 
 FEATURES = 768
 _MIDDLE_LAYER = 7
@@ -19,8 +21,10 @@ def network_input(pixels: Pixels, device: torch.device) -> torch.Tensor:
 
 
 class Dino:
-    def __init__(self, folder: Path, device: str) -> None:
-        self._model = Dinov2Model.from_pretrained(folder, device_map=None).eval().to(device)  # type: ignore[arg-type]
+    def __init__(self, device: str) -> None:
+        transformers.logging.disable_progress_bar()
+        self._model: Any = transformers.Dinov2Model.from_pretrained(DINO.fetch())
+        self._model.eval().to(device)
 
     @torch.inference_mode()
     def features(self, pixels: Pixels) -> torch.Tensor:
@@ -29,3 +33,9 @@ class Dino:
         middle = self._model.layernorm(output.hidden_states[_MIDDLE_LAYER])
         patches = torch.cat([output.last_hidden_state, middle], dim=2)[:, 1:]
         return patches.mT.unflatten(2, (pixels.shape[0] // self._model.config.patch_size, -1))
+
+
+@cache
+def shared_dino(device: str) -> Dino:
+    """The segmenter and the prior use one copy where they share a process."""
+    return Dino(device)

@@ -25,3 +25,17 @@ class PointMap:
     """(height, width, 3) in the camera's frame: x right, y down, z forward. NaN if not valid."""
     valid: Mask
     focal_px: float
+
+
+@dataclass(frozen=True)
+class Inspection:
+    depth_per_diameter: float
+    food_chance: float
+
+
+@dataclass(frozen=True)
+class Thickness:
+    thickness_mm: Floats
+    clearance_mm: Floats
+    log_spread: float
+    """The expected size of the error in the log of the volume."""

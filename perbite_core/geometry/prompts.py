@@ -1,0 +1,135 @@
+"""From a coarse map of labels to prompts for SAM, and from SAM's answers to final outlines."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy import ndimage
+from skimage.morphology import h_maxima
+from skimage.segmentation import watershed
+
+from perbite_core.arrays import Floats, Mask, Pixels
+from perbite_core.errors import Unmeasurable
+from perbite_core.geometry.regions import hull, overlap, pieces
+from perbite_core.geometry.rim import NO_PLATE
+from perbite_core.models.labels import Label
+
+_MOST_PIECES = 7
+_POINTS = 3
+
+
+def dishes(chances: Floats, photo_shape: tuple[int, ...]) -> list[Mask]:
+    """Each dish with what is on it, from (rows, columns, labels) chances over a whole photo."""
+    height, width = photo_shape[:2]
+    scale = 128 / max(height, width)
+    label = cv2.resize(
+        chances, (max(round(width * scale), 1), max(round(height * scale), 1))
+    ).argmax(axis=2)
+    laid = np.isin(label, [Label.PLATE, Label.FOOD])
+    bridged = ndimage.binary_closing(laid, iterations=4) & (label == Label.FOREIGN)
+    laid = ndimage.binary_fill_holes(laid | bridged)
+    if not laid.any() or laid.all():
+        return [np.ones((height, width), bool)] * bool(laid.any())
+    # Dishes that touch are parted where the region narrows.
+    inwards = ndimage.distance_transform_edt(laid)
+    seeds, count = ndimage.label(h_maxima(inwards, 0.15 * inwards.max()), np.ones((3, 3)))
+    parted = watershed(-inwards, seeds, mask=laid)
+    found = [parted == seed for seed in range(1, count + 1)]
+    return [
+        cv2.resize(dish.astype(np.float32), (width, height)) > 0.5
+        for dish in sorted(found, key=np.count_nonzero)[-6:]
+        if (label[dish] == Label.PLATE).mean() > 0.1
+    ]
+
+
+@dataclass(frozen=True)
+class Guess:
+    """The coarse reading of a picture of one dish."""
+
+    food_chance: Floats
+    plate: Mask
+    foods: list[Mask]
+
+    @classmethod
+    def of(cls, chances: Floats, dish: Floats) -> "Guess":
+        chances = cv2.resize(chances, dish.shape[::-1])
+        near = cv2.dilate(hull(dish > 0.5).astype(np.uint8), np.ones((25, 25), np.uint8)) > 0
+        plate = (chances.argmax(axis=2) == Label.PLATE) & near
+        if not plate.any():
+            raise Unmeasurable(NO_PLATE)
+        food_chance = chances[..., Label.FOOD]
+        foods = [one for one in pieces(food_chance > 0.5, _MOST_PIECES) if one.sum() > 150]
+        return cls(food_chance, plate, foods)
+
+    def prompts(self) -> tuple[Floats, Floats]:
+        """A box and some inner points for the plate, then for each piece of food, from 0 to 1."""
+        masks, size = [self.plate, *self.foods], len(self.plate)
+        boxes = np.array([cv2.boundingRect(mask.astype(np.uint8)) for mask in masks], float)
+        boxes[:, 2:] += boxes[:, :2]
+        return boxes / size, np.array([_inner_points(mask) for mask in masks]) / size
+
+    def settle(self, outlines: Floats, picture: Pixels) -> tuple[Floats, Floats]:
+        """Plate and food, each positive inside, from SAM's candidates for each prompt."""
+        plates, *offers = (
+            [cv2.resize(one, self.plate.shape) for one in three] for three in outlines
+        )
+        guessed_disc = hull(self.plate)
+        plate = max(
+            plates,
+            key=lambda one: (
+                overlap(hull(_tidied(one > 0)), guessed_disc)
+                + 0.2 * ((one > 0) & self.plate).sum() / self.plate.sum()
+            ),
+        )
+        plate = np.where(
+            cv2.dilate(_tidied(plate > 0).astype(np.uint8), np.ones((9, 9))), plate, -1
+        )
+
+        food = _snapped_to_colour(self.food_chance, picture) - 0.5
+        drawn = np.full_like(food, -1)
+        for piece, three in zip(self.foods, offers, strict=True):
+            best = max(three, key=lambda one: overlap(one > 0, piece))
+            if overlap(best > 0, piece) > 0.75:
+                drawn = np.maximum(drawn, np.tanh(best / 4) / 2)
+                # Along SAM's edge its word stands. Whole morsels that it missed are kept.
+                fringe = cv2.dilate((best > 0).astype(np.uint8), np.ones((13, 13), np.uint8)) > 0
+                food[fringe] = -0.5
+        return plate, np.maximum(food, drawn)
+
+
+def _inner_points(mask: Mask) -> Floats:
+    """Points well inside a mask and far from each other, as x, y."""
+    inwards = cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[
+        1:-1:2, 1:-1:2
+    ]
+    deep = np.argwhere(inwards >= 0.5 * inwards.max())
+    chosen = [deep[inwards[tuple(deep.T)].argmax()]]
+    while len(chosen) < _POINTS:
+        gaps = np.min([np.linalg.norm(deep - point, axis=1) for point in chosen], axis=0)
+        chosen.append(deep[gaps.argmax()])
+    return np.array(chosen)[:, ::-1] * 2 + 0.5
+
+
+def _tidied(mask: Mask) -> Mask:
+    """Without the specks that SAM strews far from an object."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    areas = stats[:, cv2.CC_STAT_AREA] * (np.arange(len(stats)) > 0)
+    return np.asarray((areas > 0.05 * areas.max())[labels])
+
+
+def _snapped_to_colour(chance: Floats, picture: Pixels) -> Floats:
+    """A blurred chance of food, sharpened by how this picture's own food and plate are coloured."""
+    near = cv2.dilate((chance > 0.3).astype(np.uint8), np.ones((31, 31), np.uint8)) > 0
+    cells = np.moveaxis(cv2.cvtColor(picture, cv2.COLOR_RGB2Lab) // [16, 4, 4], 2, 0)
+    bins = np.ravel_multi_index(tuple(cells), (16, 64, 64))
+
+    def density(weights: Floats) -> Floats:
+        counts = np.bincount(bins[near], weights[near], 16 * 64 * 64).reshape(16, 64, 64)
+        return np.asarray(
+            ndimage.gaussian_filter(counts / (counts.sum() + 1e-9), 0.7).ravel() + 1e-5
+        )
+
+    colour_odds = np.log(density(chance**2) / density((1 - chance) ** 2)).astype(np.float32)[bins]
+    odds = np.log((chance + 1e-3) / (1 - chance + 1e-3))
+    odds += cv2.GaussianBlur(np.clip(colour_odds, -3, 3), (0, 0), 1.2) * near
+    return np.asarray(1 / (1 + np.exp(-odds)))

@@ -1,0 +1,104 @@
+"""The small networks that read DINOv2's features. `training/` fits them."""
+
+from pathlib import Path
+from typing import ClassVar, Self
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from perbite_core.geometry.outline import CUES
+from perbite_core.models.dino import FEATURES
+from perbite_core.models.labels import Label
+
+
+class Head(nn.Module):
+    file_stem: ClassVar[str]
+
+    @classmethod
+    def weights_path(cls) -> Path:
+        return Path(__file__).with_name("fitted") / f"{cls.file_stem}.safetensors"
+
+    @classmethod
+    def fitted(cls, device: str) -> Self:
+        head = cls()
+        head.load_state_dict(load_file(cls.weights_path()))
+        return head.eval().requires_grad_(False).to(device)
+
+
+def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+class RegionHead(Head):
+    """Logits of each `Label`, at four cells to a patch."""
+
+    file_stem = "regions"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.read = _layer(FEATURES, 64, 1)
+        self.context = _layer(64, 64)
+        self.labels = nn.Conv2d(64, len(Label) * 16, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        read = self.read(features)
+        return functional.pixel_shuffle(self.labels(read + self.context(read)), 4)
+
+
+class InspectionHead(Head):
+    """From a picture of one dish: the log of its depth over its diameter, and a logit for food."""
+
+    file_stem = "inspection"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.read = nn.Sequential(_layer(FEATURES, 48, 1), _layer(48, 48))
+        self.verdicts = nn.Conv2d(48, 2, 1)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        depth, food = self.verdicts(self.read(features)).flatten(2).unbind(1)
+        return depth.mean(1) - 2.2, food.logsumexp(1) - 5
+
+
+class ThicknessHead(Head):
+    """Thickness and clearance along each ray, in units of the outline's size, and the spread
+    that is expected of the log of the volume."""
+
+    file_stem = "thickness"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.read = _layer(FEATURES, 80, 1)
+        self.read_cues = _layer(CUES * 16, 48, 1)
+        self.fine = _layer(128, 64, 1)
+        self.middle = nn.Sequential(_layer(64, 96, stride=2), _layer(96, 96))
+        self.coarse = nn.Sequential(_layer(96, 128, stride=2), _layer(128, 128))
+        self.whole = nn.Sequential(nn.Linear(256, 128), nn.ReLU())
+        self.from_coarse = _layer(128, 96, 1)
+        self.from_middle = _layer(96, 64)
+        self.cells = nn.Sequential(_layer(64, 64), nn.Conv2d(64, 4 * 16, 1), nn.PixelShuffle(4))
+        self.lengths = nn.Sequential(nn.Conv2d(7, 12, 1), nn.ReLU(), nn.Conv2d(12, 2, 1))
+        self.spread = nn.Sequential(nn.Linear(128, 32), nn.ReLU(), nn.Linear(32, 1))
+
+    def forward(self, features: Tensor, cues: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        read_cues = self.read_cues(functional.pixel_unshuffle(cues, 4))
+        read = torch.cat([self.read(features), read_cues], 1)
+        fine = self.fine(read)
+        middle = self.middle(fine)
+        coarse = self.coarse(middle)
+        cover = functional.avg_pool2d(cues[:, :1], 4) + 1e-4
+        on_food = (read * cover).sum((2, 3)) / cover.sum((2, 3))
+        whole = self.whole(torch.cat([coarse.mean((2, 3)), on_food], 1))
+        middle = middle + _doubled(self.from_coarse(coarse + whole[..., None, None]))
+        cells = self.cells(fine + _doubled(self.from_middle(middle)))
+        lengths = self.lengths(torch.cat([cells, cues[:, :3]], 1)) + cells[:, :2]
+        thickness, clearance = functional.softplus(lengths - 1).unbind(1)
+        spread = functional.softplus(self.spread(whole.detach())[:, 0] - 2)
+        return thickness, clearance, spread
+
+
+def _doubled(grid: Tensor) -> Tensor:
+    return functional.interpolate(grid, scale_factor=2, mode="bilinear")

@@ -1,0 +1,175 @@
+"""Fits one head on the examples of `training.examples`, and writes its weights into the package.
+
+    python -m training.fit regions EXAMPLES
+    python -m training.fit inspection EXAMPLES
+    python -m training.fit thickness EXAMPLES
+
+Every twelfth example is held out, and the figures printed are for those.
+"""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch.nn import functional
+
+from perbite_core.models.heads import Head, InspectionHead, RegionHead, ThicknessHead
+from perbite_core.models.labels import Label
+
+Batch = dict[str, torch.Tensor]
+Outcome = tuple[torch.Tensor, dict[str, torch.Tensor]]
+"""The loss, and figures to print."""
+
+
+def disturbed(head: Head, features: torch.Tensor) -> torch.Tensor:
+    """A real photo shifts all of its features a little; a head must not lean on any one."""
+    features = features.float()
+    if not head.training:
+        return features
+    shape = (*features.shape[:2], 1, 1)
+    kept = (torch.rand(shape) > 0.15) / 0.85
+    return torch.addcmul(
+        torch.randn(shape) * 0.35 * features[:, :, ::4, ::4].std((0, 2, 3), keepdim=True),
+        features,
+        kept,
+    )
+
+
+def region_loss(head: Head, batch: Batch) -> Outcome:
+    loss, figures = torch.zeros(()), {}
+    for view, weight in (("whole", 0.5), ("plate", 1.0)):
+        logits, shares = head(disturbed(head, batch[view])), batch[f"{view}_labels"] / 255
+        loss = loss + weight * functional.cross_entropy(
+            logits, shares, torch.tensor([1, 1, 1.5, 1.5])
+        )
+        found, true = logits.argmax(1) == Label.FOOD, shares.argmax(1) == Label.FOOD
+        figures[f"{view} food IoU"] = (found & true).sum() / (found | true).sum()
+    return loss, figures
+
+
+def inspection_loss(head: Head, batch: Batch) -> Outcome:
+    log_depth, food = head(disturbed(head, batch["inspected"]))
+    depth_error = (log_depth - batch["depth_per_diameter"].float().log()).abs()
+    served = batch["food_share"] > 0
+    loss = depth_error.mean() + functional.binary_cross_entropy_with_logits(food, served.float())
+    return loss, {
+        "log depth error": depth_error.mean(),
+        "food wrong": ((food > 0) != served).float().mean(),
+    }
+
+
+def thickness_loss(head: Head, batch: Batch) -> Outcome:
+    grids = {
+        name: batch[name] for name in ("features", "cues", "known", "thickness", "front", "landing")
+    }
+    if head.training and torch.rand(()) < 0.5:
+        grids = {name: grid.flip(-1) for name, grid in grids.items()}
+        grids["cues"][:, 3] *= -1  # The x part of the upward direction.
+    cues = grids["cues"].float()
+    thickness, clearance, spread = head(disturbed(head, grids["features"]), cues)
+    cover = cues[:, 0] * grids["known"]
+
+    def mean(values: torch.Tensor) -> torch.Tensor:
+        return (values * cover).sum((1, 2)) / cover.sum((1, 2))
+
+    def volume(front: torch.Tensor, thickness: torch.Tensor) -> torch.Tensor:
+        return mean(thickness * (front.clamp(min=0.1) + thickness / 2) ** 2)
+
+    back = grids["landing"] - clearance
+    true_back = torch.minimum(grids["front"] + grids["thickness"], grids["landing"])
+    error = (volume(back - thickness, thickness) / volume(grids["front"], grids["thickness"])).log()
+    local = mean(
+        (thickness - grids["thickness"]).abs() + 0.4 * (back - true_back).abs().clamp(max=1)
+    )
+    surprise = error.detach().abs() / spread + spread.log()
+    loss = local / mean(grids["thickness"]).clamp(min=0.08) + 0.7 * error.abs() + 0.05 * surprise
+    return loss.mean(), {
+        "MAPE": error.expm1().abs().mean(),
+        "bias": error.mean(),
+        "spread": spread.mean(),
+    }
+
+
+@dataclass(frozen=True)
+class Recipe:
+    head: type[Head]
+    loss: Callable[[Head, Batch], Outcome]
+    arrays: str
+    epochs: int
+    batch_size: int
+
+
+RECIPES = {
+    "regions": Recipe(RegionHead, region_loss, "whole whole_labels plate plate_labels", 14, 8),
+    "inspection": Recipe(
+        InspectionHead, inspection_loss, "inspected food_share depth_per_diameter", 20, 16
+    ),
+    "thickness": Recipe(
+        ThicknessHead, thickness_loss, "features cues known thickness front landing", 24, 32
+    ),
+}
+
+
+def read_examples(folder: Path, names: list[str]) -> tuple[list[Batch], list[Batch]]:
+    fitting, held_out = [], []
+    for path in sorted(folder.glob("*.npz")):
+        with np.load(path) as stored:
+            example = {name: torch.from_numpy(stored[name]) for name in names if name in stored}
+        if "whole" in example and "plate" not in example:
+            # A scene without a plate has only its whole view.
+            example |= {"plate": None, "plate_labels": None}
+        if len(example) == len(names):
+            (fitting if int(path.stem) % 12 else held_out).append(example)
+    return fitting, held_out
+
+
+def stacked(examples: list[Batch]) -> Batch:
+    columns = {
+        name: [one[name] for one in examples if one[name] is not None] for name in examples[0]
+    }
+    return {name: torch.stack(column) for name, column in columns.items()}
+
+
+def fit(recipe: Recipe, folder: Path, epochs: int) -> Head:
+    torch.manual_seed(0)
+    fitting, held_out = read_examples(folder, recipe.arrays.split())
+    head, steps = recipe.head(), len(fitting) // recipe.batch_size
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, epochs * steps, pct_start=0.1)
+    for epoch in range(epochs):
+        head.train()
+        for chosen in torch.randperm(len(fitting)).split(recipe.batch_size)[:steps]:
+            loss, _ = recipe.loss(head, stacked([fitting[index] for index in chosen]))
+            optimiser.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(head.parameters(), 2)
+            optimiser.step()
+            schedule.step()
+        with torch.inference_mode():
+            _, figures = recipe.loss(head.eval(), stacked(held_out))
+        print(
+            f"{len(fitting)} examples, epoch {epoch + 1}",
+            {k: round(float(v), 3) for k, v in figures.items()},
+            flush=True,
+        )
+    return head
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("head", choices=RECIPES)
+    parser.add_argument("examples", type=Path)
+    parser.add_argument("--epochs", type=int)
+    options = parser.parse_args()
+    recipe = RECIPES[options.head]
+    head = fit(recipe, options.examples, options.epochs or recipe.epochs)
+    weights = {k: v.half() if v.is_floating_point() else v for k, v in head.state_dict().items()}
+    save_file(weights, recipe.head.weights_path())
+
+
+if __name__ == "__main__":
+    main()
