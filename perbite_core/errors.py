@@ -11,3 +11,7 @@ class InputRefused(PerBiteError):
 
 class Unmeasurable(PerBiteError):
     """One state has no trustworthy volume. Trying the same input again will not help."""
+
+
+class Fault(PerBiteError):
+    """One state failed for a reason that may pass, such as a crash. A resumed run tries again."""

@@ -1,0 +1,138 @@
+"""One launch of a run: what is left of a study goes through the pipeline and into the store."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from perbite_core import provenance
+from perbite_core.blobs import Blob
+from perbite_core.inputs.records import Item, State, Study
+from perbite_core.results import StateResult
+from perbite_core.settings import Settings
+from perbite_core.store import publish
+from perbite_core.store.cache import key_of, now
+from perbite_core.store.folder import RunFolder
+from perbite_core.store.hashes import file_hashes
+from perbite_core.store.journal import Journal, Line
+from perbite_core.stored_runner import Executor, StoredRunner
+
+
+class Launch:
+    """Made while the run folder is held. `close` publishes whatever has been done."""
+
+    def __init__(
+        self,
+        run: RunFolder,
+        study: Study,
+        settings: Settings,
+        revisions: dict[str, dict[str, str]],
+        source: Path,
+    ) -> None:
+        self.run, self.settings, self.revisions = run, settings, revisions
+        self.code = provenance.code_sha256()
+        self.kept_aside: list[Path] = []
+        self.on_state: Callable[[StateResult], None] = lambda result: None
+        states = [state for item in study.items for state in item.states]
+        self.hashes = file_hashes(run, {path for state in states for path in state.files()})
+        self._method_key = key_of(
+            self.code, settings.model_dump(exclude={"stage_timeout_s"}), revisions
+        )
+        self._record: dict[str, Any] = {
+            "phase": "running",
+            "started_at": now().isoformat(),
+            "input": str(source.absolute()),
+            "settings": settings.model_dump(mode="json"),
+            "code_sha256": self.code,
+            "versions": provenance.versions(),
+            "model_revisions": {k: v for sources in revisions.values() for k, v in sources.items()},
+            "label_names": study.label_names,
+            "workers": [],
+        }
+        self.journal = Journal(
+            run, (line for item, first in _numbered(study) for line in self._plan(item, first))
+        )
+        self.note(launch=self.journal.launch)
+        settled = self.journal.settled_items()
+        self.remaining = [
+            (item, first) for item, first in _numbered(study) if item.name not in settled
+        ]
+        self.state_count = len(states)
+        self.remaining_states = sum(len(item.states) for item, _ in self.remaining)
+        self._keep_note_of(publish.publish_views(run))
+
+    def note(self, **facts: Any) -> None:
+        self._record |= facts
+        self.run.write_record(self._record)
+
+    async def carry_out(self, executor: Executor) -> None:
+        try:
+            async with asyncio.TaskGroup() as items:
+                for item, first_id in self.remaining:
+                    await executor.room()
+                    items.create_task(self._measure(item, first_id, executor))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    def close(self) -> None:
+        self.journal.close()
+        phase = "stopped" if self.remaining_states else "finished"
+        self.note(phase=phase, ended_at=now().isoformat(), workers=[])
+        self._keep_note_of(publish.publish_tables(self.run))
+
+    def file(self, path: Path) -> Blob:
+        return Blob(path.name, path, self.hashes[path])
+
+    async def _measure(self, item: Item, first_id: int, executor: Executor) -> None:
+        # Imported late, so that a run with nothing left to do loads no geometry.
+        from perbite_core.pipeline import evaluate, measure_item
+
+        runners = [
+            StoredRunner(self, executor, line, first_id) for line in self._plan(item, first_id)
+        ]
+        results = await measure_item(item, self.settings, runners)
+        scoring = zip(runners, item.states, results, strict=True)
+        results = await runners[0].together(evaluate(*one) for one in scoring)
+        settled = not any(result.may_pass for result in results)
+        for runner, result in zip(runners, results, strict=True):
+            runner.write(result, settled=settled)
+        self.remaining_states -= len(results)
+
+    def _plan(self, item: Item, first_id: int) -> list[Line]:
+        observed = [self._observed(state) for state in item.states]
+        item_key = key_of(self._method_key, item.plate_diameter_mm, item.plate_depth_mm, observed)
+        return [
+            {
+                "state_id": first_id + position,
+                "item_key": item_key,
+                "item": item.name,
+                "state": state.name,
+                "position": position,
+                "status": "queued",
+                "flags": [],
+                "labels": json.dumps(state.labels),
+                "true_volume_ml": state.truth.volume_ml,
+                "inputs": [
+                    {"name": path.name, "sha256": self.hashes[path]} for path in state.files()
+                ],
+            }
+            for position, state in enumerate(item.states)
+        ]
+
+    def _observed(self, state: State) -> list[Any]:
+        def blobs(*paths: Path | None) -> list[Blob | None]:
+            return [self.file(path) if path else None for path in paths]
+
+        views = [(v.focal_35mm, blobs(v.image, v.food_mask, v.plate_mask)) for v in state.views]
+        return [state.name, views, blobs(state.mesh, state.truth.mesh)]
+
+    def _keep_note_of(self, kept: Path | None) -> None:
+        self.kept_aside += [kept] if kept else []
+
+
+def _numbered(study: Study) -> Iterator[tuple[Item, int]]:
+    first_id = 0
+    for item in study.items:
+        yield item, first_id
+        first_id += len(item.states)

@@ -1,0 +1,25 @@
+"""What a result depends on, apart from its inputs and settings."""
+
+import hashlib
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+_LIBRARIES = (
+    "perbite torch transformers numpy scipy opencv-python-headless pillow trimesh duckdb ray"
+)
+
+
+def code_sha256() -> str:
+    """A digest of the measuring code and its fitted weights, so that no change goes unnoticed."""
+    root, digest = Path(__file__).parent, hashlib.sha256()
+    for path in sorted([*root.rglob("*.py"), *root.rglob("*.safetensors")]):
+        if path.parent.name != "store":
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {
+        name: version(name) for name in _LIBRARIES.split()
+    }

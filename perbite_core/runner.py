@@ -1,0 +1,54 @@
+"""How the pipeline has its stages carried out, without knowing where."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from pathlib import Path
+from typing import Any, ParamSpec, Protocol, TypeVar
+
+from perbite_core.blobs import Blob
+from perbite_core.results import StateResult
+
+Inputs = ParamSpec("Inputs")
+Output = TypeVar("Output")
+
+
+class Runner(Protocol):
+    """Serves one state. A stage that needs a model takes its spec as the first argument."""
+
+    async def __call__(
+        self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
+    ) -> Output: ...
+
+    async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]: ...
+
+    def file(self, path: Path) -> Blob: ...
+
+    def report(self, result: StateResult) -> None:
+        """The state's own result is ready, though its item may not be."""
+
+
+class InlineRunner:
+    """Runs each stage in this process, one after another."""
+
+    async def __call__(
+        self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
+    ) -> Output:
+        return stage(*args, **kwargs)
+
+    async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]:
+        return [await one for one in work]
+
+    def file(self, path: Path) -> Blob:
+        return Blob.of_file(path)
+
+    def report(self, result: StateResult) -> None:
+        pass
+
+    @staticmethod
+    def finish(work: Coroutine[Any, Any, Output]) -> Output:
+        """Nothing here ever waits, so no event loop is needed, and a notebook's is no obstacle."""
+        try:
+            work.send(None)
+        except StopIteration as finished:
+            output: Output = finished.value
+            return output
+        raise RuntimeError("An inline stage tried to wait.")

@@ -1,0 +1,90 @@
+"""What each photo shows, before anything is measured from it."""
+
+from dataclasses import dataclass, replace
+
+from perbite_core.errors import Fault, Unmeasurable
+from perbite_core.geometry.plate import BOWL_DEPTH_PER_DIAMETER, Plate
+from perbite_core.inputs.records import State, View
+from perbite_core.models.fast_specs import PriorSpec
+from perbite_core.models.outputs import Inspection
+from perbite_core.results import StateResult
+from perbite_core.runner import Runner
+from perbite_core.settings import Settings
+from perbite_core.stages import segmenting
+from perbite_core.stages.segmenting import Layout, Photo, Scene
+
+TYPICAL_FOCAL_35MM = 28.0
+_SPECK_SHARE = 0.001
+_CRUMB_SHARE = 0.01
+_BARE_CHANCE = 0.3
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """As much as was learned of a photo before `error`, if there was one."""
+
+    view: View
+    photo: Photo | None = None
+    layout: Layout | None = None
+    inspection: Inspection | None = None
+    error: Unmeasurable | Fault | None = None
+
+    @property
+    def focal(self) -> tuple[float, str]:
+        """The 35 mm focal length, and where it comes from."""
+        if self.view.focal_35mm:
+            return self.view.focal_35mm, "given"
+        if self.photo and self.photo.exif_focal_35mm:
+            return self.photo.exif_focal_35mm, "exif"
+        return TYPICAL_FOCAL_35MM, "typical"
+
+    def scene(self, plate: Plate | None) -> Scene:
+        if self.error:
+            raise self.error
+        assert self.photo and self.layout
+        return Scene(self.photo, self.layout, self.focal[0], plate if self.layout.rim else None)
+
+    def refuse_bowl(self) -> None:
+        if self.inspection and self.inspection.depth_per_diameter > BOWL_DEPTH_PER_DIAMETER:
+            raise Unmeasurable(
+                "The dish looks like a bowl, and food hides a bowl's floor. "
+                "Measure its inside depth and give it as plate_depth_mm."
+            )
+
+    def is_bare(self) -> bool:
+        """A segmenter's miss must not read as all eaten, so a second look has to agree."""
+        assert self.layout is not None
+        if self.view.food_mask:
+            return self.layout.food_share == 0
+        looks_bare = self.inspection is not None and self.inspection.food_chance < _BARE_CHANCE
+        if self.layout.food_share < _SPECK_SHARE and not looks_bare:
+            raise Unmeasurable(
+                "No food could be outlined, yet the plate does not look bare. "
+                "Supply a food_mask: an all-black one if nothing is left."
+            )
+        return looks_bare and self.layout.food_share < _CRUMB_SHARE
+
+    def pictured(self, result: StateResult) -> StateResult:
+        result = replace(result, photo=self.photo.picture if self.photo else None)
+        if self.layout is None:
+            return result
+        return replace(result, food_mask=self.layout.food_mask, plate_mask=self.layout.plate_mask)
+
+
+async def sight_all(run: Runner, state: State, settings: Settings) -> list[Sighting]:
+    return await run.together(_sight(run, view, settings) for view in state.views)
+
+
+async def _sight(run: Runner, view: View, settings: Settings) -> Sighting:
+    food_mask, plate_mask = (path and run.file(path) for path in (view.food_mask, view.plate_mask))
+    photo = layout = segments = None
+    try:
+        photo = await run(segmenting.prepare, run.file(view.image))
+        if not (food_mask and plate_mask):
+            segments = await run(segmenting.segment, settings.segmenter, photo, plate_mask)
+        needs_plate = settings.scale == "plate"
+        layout = await run(segmenting.locate, photo, segments, food_mask, plate_mask, needs_plate)
+        inspection = layout.rim and await run(segmenting.inspect, PriorSpec(), photo, layout.rim)
+    except (Unmeasurable, Fault) as error:
+        return Sighting(view, photo, layout, error=error)
+    return Sighting(view, photo, layout, inspection)

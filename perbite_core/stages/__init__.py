@@ -1,0 +1,1 @@
+"""The steps of a measurement: plain functions from small records to small records."""

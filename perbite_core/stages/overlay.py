@@ -1,0 +1,63 @@
+"""One picture a state that shows what was measured."""
+
+import cv2
+import numpy as np
+
+from perbite_core.arrays import Floats, Pixels
+from perbite_core.blobs import Blob
+from perbite_core.geometry.plate import Plate
+from perbite_core.geometry.shading import shade, viewpoint
+from perbite_core.inputs.photos import jpeg_bytes
+from perbite_core.stages.segmenting import Layout, Photo, mask_of
+from perbite_core.stages.solids import mesh_of
+
+_PHOTO_HEIGHT = 540
+_PANEL = (360, _PHOTO_HEIGHT // 2)
+_RIM, _FOOD, _SOLID, _GROUND = (0, 220, 255), (255, 0, 200), (255, 200, 130), (32, 34, 38)
+
+
+def draw(
+    photo: Photo | None, layout: Layout | None, mesh: Blob | None, plate: Plate | None
+) -> Blob:
+    """The photo with its rim and food outlined, beside the solid from the side and from above."""
+    parts = []
+    if photo:
+        parts.append(_marked(photo, layout))
+    if plate:
+        solid = mesh_of(mesh) if mesh else None
+        panels = []
+        for caption, bearing_deg, elevation_deg in (("side", 70, 12), ("above", 0, 48)):
+            camera = viewpoint(plate, _PANEL, bearing_deg, elevation_deg)
+            panel = np.full((*_PANEL[::-1], 3), _GROUND, np.uint8)
+            _trace(panel, [camera.project(plate.rim_mm())], _RIM, 1)
+            if solid:
+                light = shade(solid, camera)
+                panel[light > 0] = np.outer(light[light > 0], _SOLID)
+            text = f"from {'the ' * (caption == 'side')}{caption}, plate {plate.diameter_mm:.0f} mm"
+            cv2.putText(
+                panel, text, (8, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (220,) * 3, 1, cv2.LINE_AA
+            )
+            panels.append(panel)
+        parts.append(np.vstack(panels))
+    return Blob("overlay.jpg", jpeg_bytes(np.hstack(parts), quality=82))
+
+
+def _marked(photo: Photo, layout: Layout | None) -> Pixels:
+    scale = _PHOTO_HEIGHT / photo.height
+    picture = cv2.resize(
+        photo.pixels(), (round(photo.width * scale), _PHOTO_HEIGHT), interpolation=cv2.INTER_AREA
+    )
+    if layout is None:
+        return np.asarray(picture, np.uint8)
+    food = mask_of(layout.food_mask).astype(np.uint8)
+    outlines, _ = cv2.findContours(food, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    if layout.rim:
+        circle = Plate(2, 1).rim_mm()
+        _trace(picture, [(circle @ np.linalg.inv(layout.rim.to_circle).T)[:, :2] * scale], _RIM, 2)
+    _trace(picture, [outline[:, 0] * scale for outline in outlines], _FOOD, 2)
+    return np.asarray(picture, np.uint8)
+
+
+def _trace(picture: Pixels, loops: list[Floats], colour: tuple[int, ...], width: int) -> None:
+    sixteenths = [np.rint(loop * 16).astype(np.int32) for loop in loops]
+    cv2.polylines(picture, sixteenths, True, colour, width, cv2.LINE_AA, shift=4)

@@ -1,0 +1,22 @@
+"""A measured mesh against its reference."""
+
+from dataclasses import dataclass
+
+from perbite_core.blobs import Blob
+from perbite_core.inputs.meshes import ply_bytes
+from perbite_core.stages.solids import mesh_of
+
+
+@dataclass(frozen=True)
+class MeshScore:
+    reference: Blob
+    """Its bare geometry, kept in the run so that the run can be looked at anywhere."""
+    chamfer_mm: float | None = None
+    to_reference_mm: float | None = None
+    from_reference_mm: float | None = None
+    flags: tuple[str, ...] = ()
+
+
+def score_mesh(mesh: Blob | None, reference: Blob) -> MeshScore:
+    """`mesh` is None for a state that failed or has no food."""
+    return MeshScore(Blob("reference.ply", ply_bytes(mesh_of(reference))))

@@ -1,0 +1,119 @@
+"""A run folder: telling one from any other folder, its record, and the lock on it."""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from perbite_core.errors import InputRefused
+
+FORMAT_VERSION = 1
+RECORD = "perbite-run.json"
+_LOCK = ".perbite-lock"
+_PARTIAL = ".partial"
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    partial = partial_path(path)
+    partial.write_bytes(data)
+    partial.replace(path)
+
+
+def partial_path(path: Path) -> Path:
+    """Where a file is written before it is renamed into place."""
+    return path.with_name(f".{path.name}{_PARTIAL}")
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.journal = self.path / "journal"
+        self.items = self.path / "items"
+        self.logs = self.path / "logs"
+        self.results = self.path / "results.duckdb"
+
+    def record(self) -> dict[str, Any]:
+        """What the latest launch was asked to do, and how far it got."""
+        try:
+            record: dict[str, Any] = json.loads((self.path / RECORD).read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputRefused(
+                f"{self.path} is not a PerBite run. Name the folder given to `perbite run --out`."
+            ) from None
+        except (OSError, ValueError) as error:
+            raise InputRefused(f"{self.path / RECORD} cannot be read: {error}.") from None
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputRefused(f"{self.path} was made by a newer PerBite. Upgrade to open it.")
+        return record
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        text = json.dumps({"format_version": FORMAT_VERSION} | record, indent=2)
+        write_atomically(self.path / RECORD, text.encode())
+
+    def phase(self) -> str:
+        """`running`, `finished`, or `stopped`: ended early, whether asked to or not."""
+        if self.driver_pid() is not None:
+            return "running"
+        return "finished" if self.record().get("phase") == "finished" else "stopped"
+
+    def driver_pid(self) -> int | None:
+        """The process that is carrying out the run, if any is."""
+        try:
+            with (self.path / _LOCK).open() as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return int(lock.read() or 0)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        return None
+
+    def refuse_unless_usable(self) -> None:
+        if self.driver_pid() is not None:
+            raise self._busy()
+        if (self.path / RECORD).exists():
+            self.record()
+        elif self.path.exists() and not self._is_empty():
+            raise InputRefused(
+                f"{self.path} exists and is not a PerBite run, so it is left untouched. "
+                "Name a new or empty folder with --out."
+            )
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Makes the folder ours alone. The system frees the lock however this process ends."""
+        try:
+            self.refuse_unless_usable()
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = (self.path / _LOCK).open("a")
+        except OSError as error:
+            raise InputRefused(f"{self.path} cannot be written to: {error.strerror}.") from None
+        with lock:
+            # A reader that asks whether the run is alive holds the lock for an instant.
+            for _ in range(20):
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    time.sleep(0.02)
+            else:
+                raise self._busy()
+            lock.truncate(0)
+            print(os.getpid(), file=lock, flush=True)
+            if not (self.path / RECORD).exists():
+                self.write_record({})
+            self.journal.mkdir(exist_ok=True)
+            yield
+
+    def _is_empty(self) -> bool:
+        harmless = {_LOCK, partial_path(Path(RECORD)).name, ".DS_Store"}
+        return self.path.is_dir() and all(entry.name in harmless for entry in self.path.iterdir())
+
+    def _busy(self) -> InputRefused:
+        return InputRefused(
+            f"Another run is already writing to {self.path}. Wait for it, or name another folder."
+        )

@@ -1,0 +1,77 @@
+"""`results.duckdb`: views over the journal while a run goes, and real tables once it ends."""
+
+import itertools
+from pathlib import Path
+
+import duckdb
+
+from perbite_core.blobs import Blob
+from perbite_core.store import rows
+from perbite_core.store.folder import RunFolder, partial_path, write_atomically
+from perbite_core.store.views import connect, create_views
+
+# A file in DuckDB 2's own format cannot be opened by a 1.x client.
+_STORAGE = "v1.0.0"
+
+
+def publish_views(run: RunFolder) -> Path | None:
+    """Returns where the previous file was kept, if a user had changed it."""
+    partial = _cleared(run)
+    with duckdb.connect(partial, config={"storage_compatibility_version": _STORAGE}) as database:
+        create_views(database, run)
+    return _install(run, partial)
+
+
+def publish_tables(run: RunFolder) -> Path | None:
+    """Returns where the previous file was kept, if a user had changed it."""
+    partial = _cleared(run)
+    with connect(run) as database:
+        names = "SELECT view_name FROM duckdb_views() WHERE NOT internal AND view_name[1] != '_'"
+        views = database.execute(names).fetchall()
+        database.execute(
+            f"ATTACH {rows.literal(partial)} AS published (STORAGE_VERSION '{_STORAGE}')"
+        )
+        for (name,) in views:
+            database.execute(f"CREATE TABLE published.{name} AS FROM {name}")
+        database.execute("DETACH published")
+    return _install(run, partial)
+
+
+def _cleared(run: RunFolder) -> Path:
+    partial = partial_path(run.results)
+    for path in (partial, _log_of(partial)):
+        path.unlink(missing_ok=True)
+    return partial
+
+
+def _install(run: RunFolder, new: Path) -> Path | None:
+    ledger = run.journal / "published.sha256"
+    ours = ledger.read_text().split() if ledger.exists() else []
+    kept = _set_aside(run) if run.results.exists() and not _untouched(run.results, ours) else None
+    # Both are listed, so that a crash between this and the rename leaves either file known.
+    write_atomically(ledger, "\n".join([*ours[-1:], Blob.of_file(new).sha256]).encode())
+    _log_of(run.results).unlink(missing_ok=True)
+    new.replace(run.results)
+    return kept
+
+
+def _untouched(results: Path, ours: list[str]) -> bool:
+    if _log_of(results).exists() or Blob.of_file(results).sha256 not in ours:
+        return False
+    try:
+        duckdb.connect(results, read_only=True).close()
+    except duckdb.Error:  # Someone has it open for writing, and may yet add to it.
+        return False
+    return True
+
+
+def _set_aside(run: RunFolder) -> Path:
+    names = (run.path / f"results.edited-{number}.duckdb" for number in itertools.count(1))
+    kept = next(path for path in names if not path.exists())
+    if _log_of(run.results).exists():
+        _log_of(run.results).replace(_log_of(kept))
+    return run.results.replace(kept)
+
+
+def _log_of(database: Path) -> Path:
+    return database.with_name(database.name + ".wal")

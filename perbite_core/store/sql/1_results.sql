@@ -1,0 +1,56 @@
+-- `_lines` holds the newest journal line of each state. {labels} is a column for each label.
+
+CREATE VIEW states AS
+SELECT
+    item, state, position, status, volume_ml, raw_volume_ml, volume_low_ml, volume_high_ml,
+    scale_source, focal_source, plate_depth_source, flags, error, true_volume_ml, chamfer_mm,
+    mesh_path, food_mask_path, frame_time_s, node, seconds,
+    chamfer_to_reference_mm, chamfer_from_reference_mm,
+    plate_diameter_mm, plate_depth_mm, focal_35mm, elevation_deg, evidence::JSON AS evidence,
+    photo_path, plate_mask_path, overlay_path, scale_picture_path, reference_mesh_path,
+    stage, finished_at, state_id
+    {labels}
+FROM _lines
+ORDER BY state_id;
+
+-- States are numbered in manifest order, so a state's successor has the next state_id.
+CREATE VIEW _pairs AS
+SELECT
+    before.item,
+    before.state AS before_state,
+    after.state AS after_state,
+    before.volume_ml AS before_ml,
+    after.volume_ml AS after_ml,
+    before.raw_volume_ml - after.raw_volume_ml AS raw_delta_ml,
+    -- greatest() skips NULL, and so would turn a failure into 0.
+    CASE WHEN before_ml < after_ml THEN 0 ELSE before_ml - after_ml END AS consumed_ml,
+    consumed_ml / nullif(before_ml, 0) AS consumed_share,
+    raw_delta_ml >= 0 AS monotonic,
+    after.consumed_low_ml,
+    after.consumed_high_ml,
+    CASE
+        WHEN 'failed' IN (before.status, after.status) THEN 'failed'
+        WHEN before.status = after.status THEN before.status
+        ELSE 'running'
+    END AS status,
+    list_sort(list_distinct(list_concat(before.flags, after.flags))) AS flags,
+    before.true_volume_ml AS true_before_ml,
+    after.true_volume_ml AS true_after_ml,
+    before.state_id AS before_state_id,
+    after.state_id AS after_state_id,
+    json_merge_patch(after.labels, before.labels) AS labels
+FROM _lines AS before
+JOIN _lines AS after ON after.state_id = before.state_id + 1 AND after.position > 0;
+
+CREATE VIEW pairs AS
+SELECT * EXCLUDE (labels) {labels} FROM _pairs ORDER BY before_state_id;
+
+CREATE VIEW stages AS
+SELECT item, state, unnest(stages, recursive := true), state_id FROM _lines;
+
+CREATE VIEW cleanup_steps AS
+SELECT item, state, generate_subscripts(cleanup, 1) AS step, unnest(cleanup, recursive := true), state_id
+FROM _lines;
+
+CREATE VIEW inputs AS
+SELECT item, state, unnest(inputs, recursive := true), state_id FROM _lines;

@@ -1,0 +1,69 @@
+"""The relations that users query, as views over a run folder's journal."""
+
+from importlib.resources import files
+
+import duckdb
+
+from perbite_core.errors import InputRefused
+from perbite_core.store import rows
+from perbite_core.store.folder import RECORD, RunFolder
+
+_RUN_COLUMNS = {
+    "format_version": "INTEGER",
+    "phase": "VARCHAR",
+    "launch": "INTEGER",
+    "started_at": "TIMESTAMP",
+    "ended_at": "TIMESTAMP",
+    "input": "VARCHAR",
+    "settings": "JSON",
+    "code_sha256": "VARCHAR",
+    "versions": "JSON",
+    "model_revisions": "JSON",
+    "workers": "STRUCT(node VARCHAR, pool VARCHAR, device VARCHAR)[]",
+}
+_PAIR_COLUMNS = (
+    "before_state after_state before_ml after_ml raw_delta_ml consumed_ml consumed_share "
+    "monotonic true_before_ml true_after_ml before_state_id after_state_id"
+)
+
+
+def connect(run: RunFolder) -> duckdb.DuckDBPyConnection:
+    """A private, live view of the run, wherever it now is. It takes no lock."""
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    create_views(database, run)
+    return database
+
+
+def create_views(database: duckdb.DuckDBPyConnection, run: RunFolder) -> None:
+    label_names = run.record().get("label_names", [])
+    if not any(run.journal.glob("*.parquet")):
+        raise InputRefused(f"The run in {run.path} has not begun. Try again once it has.")
+    types = ", ".join(f"{name}: {rows.literal(kind)}" for name, kind in _RUN_COLUMNS.items())
+    record = rows.files_literal(run.path, RECORD)
+    database.execute(
+        f"CREATE VIEW run AS FROM read_json({record}, columns = {{{types}}}, hive_partitioning = false)"
+    )
+    database.execute(f"CREATE VIEW _lines AS {rows.newest_sql(rows.journal_sql(run.journal))}")
+    labels = "".join(
+        f", json_extract_string(labels, {rows.literal(_pointer(name))}) AS {rows.identifier(column)}"
+        for name, column in label_columns(label_names).items()
+    )
+    for script in sorted(files(__package__).joinpath("sql").iterdir(), key=lambda file: file.name):
+        database.execute(script.read_text().replace("{labels}", labels))
+
+
+def label_columns(label_names: list[str]) -> dict[str, str]:
+    """Each label's column, which is prefixed where PerBite has a column of that name."""
+    taken = {*rows.COLUMNS, *_PAIR_COLUMNS.split()}
+    columns = {}
+    for name in label_names:
+        column = name
+        while column in taken or (column != name and column in label_names):
+            column = f"label_{column}"
+        taken.add(column)
+        columns[name] = column
+    return columns
+
+
+def _pointer(key: str) -> str:
+    return "/" + key.replace("~", "~0").replace("/", "~1")
