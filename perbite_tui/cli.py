@@ -1,0 +1,54 @@
+"""The `perbite` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from perbite_core.errors import InputRefused, PerBiteError
+from perbite_tui.commands import measuring, reading, setting_up
+from perbite_tui.commands.options import Exit
+from perbite_tui.output import say
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    measuring.run,
+    measuring.measure,
+    reading.status,
+    reading.sql,
+    measuring.demo,
+    setting_up.doctor,
+    setting_up.fetch,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"perbite {version('perbite')}")
+        raise typer.Exit
+
+
+@app.callback()
+def perbite(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure how much food was eaten from photos of a plate before and after a meal."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="perbite")
+    except PerBiteError as error:
+        say(str(error))
+        sys.exit(Exit.REFUSED if isinstance(error, InputRefused) else Exit.ERROR)

@@ -1,0 +1,134 @@
+"""`run`, `measure` and `demo`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from perbite_core.errors import PerBiteError
+from perbite_tui.commands.options import Address, Config, Exit, Json, Profile
+from perbite_tui.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from perbite_core.settings import Settings
+
+Diameter = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LENGTH",
+        help="Across the outer rim: 24cm, 240mm or 9.5in. `auto` estimates it with MoGe-2.",
+    ),
+]
+Scale = Annotated[
+    str | None,
+    typer.Option(metavar="CUE", help="`moge` estimates the scale where there is no plate."),
+]
+_STATE_FIELDS = (
+    "state status volume_ml raw_volume_ml volume_low_ml volume_high_ml flags error scale_source "
+    "focal_source plate_depth_source plate_diameter_mm plate_depth_mm focal_35mm elevation_deg evidence"
+)
+
+
+def run(
+    source: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="A folder of photos, or a CSV or xlsx manifest.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="RUN", help="A new folder, or a run to resume.")],
+    plate_diameter: Diameter = None,
+    profile: Profile = None,
+    config: Config = None,
+    scale: Scale = None,
+    address: Address = None,
+) -> None:
+    """Measure every plate of a study, or resume doing so."""
+    import perbite_ray
+    from perbite_tui.progress import progress_bar
+    from perbite_tui.summary import print_summary
+
+    settings, diameter = _settings(profile, config, plate_diameter, scale)
+    try:
+        with progress_bar() as advance:
+            observer = perbite_ray.Observer(say, advance)
+            perbite_ray.run(
+                source, out, diameter, settings=settings, address=address, observer=observer
+            )
+    except KeyboardInterrupt:
+        raise PerBiteError(
+            "Stopped. What was finished is kept, and the same command resumes."
+        ) from None
+    raise typer.Exit(Exit.SOME_FAILED if print_summary(out).failed else Exit.MEASURED)
+
+
+def measure(
+    photos: Annotated[
+        list[Path], typer.Argument(metavar="PHOTO...", help="One plate's states, in order.")
+    ],
+    plate_diameter: Diameter = None,
+    plate_depth: Annotated[
+        str | None, typer.Option(metavar="LENGTH", help="From rim to floor. A bowl needs it.")
+    ] = None,
+    focal_35mm: Annotated[
+        float | None, typer.Option(metavar="MM", help="If the photos have no EXIF.")
+    ] = None,
+    profile: Profile = None,
+    config: Config = None,
+    scale: Scale = None,
+    as_json: Json = False,
+) -> None:
+    """Measure one plate at once, keeping no files."""
+    from perbite_core import api
+
+    settings, diameter = _settings(profile, config, plate_diameter, scale)
+    measured = api.measure(
+        photos,
+        diameter,
+        plate_depth_mm=plate_depth,
+        focal_35mm=focal_35mm,
+        settings=settings,
+        on_message=say,
+    )
+    states = [
+        {"photo": str(photo)} | {name: getattr(state, name) for name in _STATE_FIELDS.split()}
+        for photo, state in zip(photos, measured.states, strict=True)
+    ]
+    pairs = [asdict(pair) for pair in measured.pairs]
+    if as_json:
+        print_json({"states": states, "pairs": pairs})
+    else:
+        _print_columns(states, "photo state volume_ml volume_low_ml volume_high_ml flags error")
+        if pairs:
+            print()
+            _print_columns(
+                pairs,
+                "before_state after_state consumed_ml consumed_low_ml consumed_high_ml consumed_share",
+            )
+    raise typer.Exit(
+        Exit.SOME_FAILED if any(one.error for one in measured.states) else Exit.MEASURED
+    )
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="RUN", help="Where the results go.")] = Path(
+        "demo-run"
+    ),
+) -> None:
+    """Measure the rendered meals that come with PerBite."""
+    say("The demo's pictures are rendered, so their true volumes are known.")
+    run(Path(__file__).parents[1] / "demo" / "manifest.csv", out)
+
+
+def _settings(
+    profile: str | None, config: Path | None, diameter: str | None, scale: str | None
+) -> tuple["Settings", str | None]:
+    from perbite_core.settings import load_settings
+
+    changes: dict[str, Any] = {"scale": scale.lower()} if scale else {}
+    if diameter and diameter.lower() == "auto":
+        changes["estimate_diameter"], diameter = True, None
+    return load_settings(profile, config, **changes), diameter
+
+
+def _print_columns(records: list[dict[str, Any]], names: str) -> None:
+    filled = [name for name in names.split() if any(one[name] not in (None, ()) for one in records)]
+    print_table(filled, [[one[name] for name in filled] for one in records])

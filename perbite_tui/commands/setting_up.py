@@ -1,0 +1,40 @@
+"""`doctor` and `fetch`."""
+
+import typer
+
+from perbite_tui.commands.options import Address, Config, Exit, Profile
+from perbite_tui.output import say
+from perbite_tui.text import printable
+
+
+def doctor(profile: Profile = None, config: Config = None, address: Address = None) -> None:
+    """Say what each profile lacks here or on a cluster, and how to get it."""
+    from perbite_ray.readiness import diagnose
+
+    from perbite_core.provenance import versions
+    from perbite_core.settings import PROFILES, load_settings
+
+    chosen = load_settings(profile, config)
+    others = (
+        [] if profile or config else [load_settings(p) for p in PROFILES if p != chosen.profile]
+    )
+    print(", ".join(f"{name} {version}" for name, version in versions().items()))
+    machines, verdicts = diagnose([chosen, *others], address)
+    print(printable("\n".join(machines)))
+    for settings, verdict in zip([chosen, *others], verdicts, strict=True):
+        print(f"\n{settings.profile}: {'cannot run' if verdict.obstacles else 'ready'}")
+        for kind, lines in (("missing", verdict.obstacles), ("note", verdict.notes)):
+            for line in lines:
+                print(printable(f"  {kind}: {line}"))
+    raise typer.Exit(Exit.ERROR if verdicts[0].obstacles else Exit.MEASURED)
+
+
+def fetch(profile: Profile = None, config: Config = None) -> None:
+    """Download a profile's weights ahead of time, for use offline."""
+    from perbite_core.models.loaded import prepare_models
+    from perbite_core.settings import load_settings
+
+    models = load_settings(profile, config).models()
+    prepare_models(models, say, needs_software=False)
+    for weights in dict.fromkeys(one for spec in models for one in spec.weight_sources()):
+        print(printable(f"{weights.source}: {weights.fetch()}"))
