@@ -73,7 +73,7 @@ def see_plate(points: Floats, food_mask: Mask, plate_mask: Mask, camera: PlateCa
     # Where food hides the plate, it keeps its assumed shape and has no warp.
     steps = np.diff(np.eye(len(_KNOTS), terms.shape[1]), axis=0)
     prior = 5 * steps.T @ steps + np.diag(np.arange(terms.shape[1]) >= len(_KNOTS))
-    weights = np.ones(len(terms))
+    weights: Floats = np.ones(len(terms))
     for _ in range(5):
         weighted = terms.T * weights
         fit = np.linalg.solve(weighted @ terms + prior, weighted @ excess_mm)

@@ -1,7 +1,8 @@
 """The food's visible surface in a point map, closed against the plate into a solid.
 
 Everything behind that surface and above the plate could be food. The part that is taken lies
-straight below what is seen, and is given a far side that mirrors the near one.
+straight below what is seen, with a far side that mirrors the near one and an underside
+that mirrors a rounded top.
 """
 
 import math
@@ -106,9 +107,14 @@ class _FoodDepth:
         if not trusted.any():
             trusted = mask & has_depth(points)
 
+        points_mm = plate.to_plate_frame(points[trusted].astype(float))
+        relief_mm = np.quantile(points_mm[:, 2] - plate.height_mm(points_mm[:, :2]), 0.95)
+        if relief_mm < 0.5 + 3 * plate.error_mm:
+            raise _no_relief()
+
         # Each point goes back onto its pixel's ray, keeping above all its height.
         rays = camera.rays(np.argwhere(trusted)[:, ::-1] + origin_px)
-        offsets_mm = plate.to_plate_frame(points[trusted].astype(float)) - camera.position_mm
+        offsets_mm = points_mm - camera.position_mm
         weighted = rays * [1, 1, 25]
         depth_mm = np.zeros(mask.shape)
         depth_mm[trusted] = np.sum(weighted * offsets_mm, axis=1) / np.sum(weighted * rays, axis=1)
@@ -142,7 +148,7 @@ def _solid(food: _FoodDepth, plate: SeenPlate, camera: PlateCamera) -> trimesh.T
     heights_mm = seen_mm[:, 2] - plate.height_mm(seen_mm[:, :2])
     on_plate = np.hypot(seen_mm[:, 0], seen_mm[:, 1]) < 2 * camera.plate.radius_mm
     raised = on_plate & (heights_mm > 0)
-    if raised.sum() < 10 or np.quantile(heights_mm[raised], 0.95) < 0.5:
+    if raised.sum() < 10:
         raise _no_relief()
     seen_mm, heights_mm = seen_mm[raised], heights_mm[raised]
 
@@ -161,17 +167,22 @@ def _solid(food: _FoodDepth, plate: SeenPlate, camera: PlateCamera) -> trimesh.T
     cells = np.rint((flat_mm - origin_mm) / cell_mm).astype(int)
     np.maximum.at(tops, tuple(cells.T), heights_mm / layer_mm)
     tops = ndimage.grey_closing(tops, 3)
+    lows = np.full(tops.shape, float(_LAYERS))
+    np.minimum.at(lows, tuple(cells.T), heights_mm / layer_mm)
 
     def place(grid: Floats) -> Floats:
         xy_mm = (grid[..., :2] * cell_mm + origin_mm) @ axes
         z_mm = plate.height_mm(xy_mm) + grid[..., 2] * layer_mm
         return np.concatenate([xy_mm, z_mm[..., None]], axis=-1)
 
-    nodes_mm = place(np.moveaxis(np.indices((*tops.shape, _LAYERS)), 0, -1))
+    nodes_mm = place(np.moveaxis(np.indices((*tops.shape, _LAYERS), dtype=np.float32), 0, -1))
     depth_mm, inset_px = food.at(camera.project(nodes_mm))
     behind_mm = camera.to_camera(nodes_mm)[..., 2] - depth_mm
     hidden_mm = np.minimum(behind_mm, inset_px * depth_mm / camera.lens.focal_px)
     likely = _likely(hidden_mm > 0, tops, dome_reach * layer_mm / cell_mm)
+    # The lower the camera, the more of an undercut it sees for itself.
+    undersides = _undercut(tops, lows, layer_mm / cell_mm) * max(1 - 1.7 * dome_reach, 0)
+    likely *= np.clip(np.arange(_LAYERS) + 1 - undersides[..., None], 0, 1)
     # Cells that a point merely touches overstate the footprint, so the level is set above half.
     field = np.minimum(hidden_mm, 4 * cell_mm * (ndimage.gaussian_filter(likely, 0.8) - 0.6))
     if field.max() <= 0:
@@ -203,7 +214,23 @@ def _likely(hidden: Mask, tops: Floats, dome_reach: float) -> Floats:
         far_side = last + np.clip(near_side[shoulder] - near_side[:shoulder], -limit, limit)
         likely[strip, run, :shoulder] *= along[run] <= far_side
         likely[strip, run.stop :, :shoulder] += along[run.stop :] <= far_side
-    return np.minimum(likely, 1)
+    # A stalk or a crumb on the skyline must not grow a fin behind the food.
+    agreed = ndimage.uniform_filter1d(np.minimum(likely, 1), 9, axis=0) > 0.5
+    return np.asarray(np.where(below, likely > 0, agreed), dtype=np.float32)
+
+
+def _undercut(tops: Floats, lows: Floats, cells_per_layer: float) -> Floats:
+    """The underside's height in each column, for food that curves in again below its outline.
+
+    The top is mirrored about the outline's height. A dome's outline is on the plate and a box's
+    top is level, so neither is undercut.
+    """
+    inside = tops > 0
+    rim = inside & ~ndimage.binary_erosion(inside)
+    _, nearest = ndimage.distance_transform_edt(~rim, return_indices=True)
+    outline = ndimage.minimum_filter(lows, 3)[tuple(nearest)]
+    crests = ndimage.maximum_filter(tops, 2 * math.ceil(tops.max() * cells_per_layer) + 1)
+    return np.asarray(np.clip(np.minimum(crests, 2 * outline) - tops, 0, outline) * inside)
 
 
 def _no_relief() -> Unmeasurable:

@@ -203,13 +203,14 @@ def _extremes(points: Floats, count: int) -> Floats:
     # Evened out first, or a flat food would spend all its points on its two faces.
     spread, axes = np.linalg.eigh(np.cov(points.T))
     even = points @ axes / np.sqrt(np.maximum(spread, 1e-12))
-    return points[np.unique([np.argmax(even @ way) for way in _spread_directions(count)])]
+    furthest = [np.argmax(even @ way) for way in _spread_directions(count)]
+    return np.asarray(points[np.unique(furthest)])
 
 
 def _resting_ups(hull: ConvexHull) -> Floats:
     """Up directions for the faces of the hull that hold the centre of mass lowest."""
     ups = -hull.equations[np.argsort(-hull.equations[:, 3]), :3]
-    chosen = []
+    chosen: list[Floats] = []
     while len(ups) and len(chosen) < 10:
         chosen.append(ups[0])
         ups = ups[ups @ ups[0] < np.cos(np.radians(30))]
@@ -218,7 +219,7 @@ def _resting_ups(hull: ConvexHull) -> Floats:
 
 def _distinct(turns: Floats) -> Floats:
     """The first few turns that are at least 25 degrees from one another."""
-    chosen = []
+    chosen: list[Floats] = []
     while len(turns) and len(chosen) < _FINALISTS:
         chosen.append(turns[0])
         turns = turns[np.sum(turns * turns[0], axis=(1, 2)) < 1 + 2 * np.cos(np.radians(25))]

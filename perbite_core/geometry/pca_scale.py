@@ -85,7 +85,7 @@ def used_pixels(points_m: Floats, food_mask: Mask) -> Mask:
 
 
 def debug_picture(photo: Pixels, points_m: Floats, food_mask: Mask) -> Pixels:
-    """Figure 3, side by side in RGB: the mask over the photo, depth (near is bright), used pixels."""
+    """Figure 3 as one RGB strip: the mask on the photo, depth (near is bright), used pixels."""
     rgb = photo[..., :3]
     overlay = np.where(food_mask[..., None], rgb // 2 + np.array([0, 110, 50], np.uint8), rgb)
     known = has_depth(points_m)

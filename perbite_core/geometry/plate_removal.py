@@ -48,7 +48,7 @@ def remove_plate(cleanup: Cleanup, plate: PlacedPlate) -> None:
         return points_mm[:, 2] > plate.height_mm(points_mm) + plate.clearance_mm(points_mm)
 
     whole = _follow_plate(cleanup.surface, plate, is_above)
-    near_food = whole.only(is_above(whole.vertices)[whole.faces].any(axis=1))
+    near_food = whole.only(np.flatnonzero(is_above(whole.vertices)[whole.faces].any(axis=1)))
     food = fill_holes(_cut(plate.sheared(near_food, -1), plate), lambda rim: not rim[:, 2].any())
     cleanup.apply("remove_plate", food)
 

@@ -24,6 +24,7 @@ LEVEL_TOLERANCE = 0.004
 """Half a millimetre on a dinner plate."""
 FLOOR_RADIUS = 0.6
 """Inside this a plate only gets flatter. Outside it, a level flange may hide a well."""
+MAX_DOME = 0.03
 MAX_BASE = 0.12
 """How thick a shallow plate can be beneath its floor."""
 RIM_MARGIN = 1.05
@@ -50,7 +51,8 @@ class PlateSurface:
 
 def fit_plate_surface(heights: PolarHeights, known_depth: float | None) -> PlateSurface:
     """`known_depth` places the floor where food hides all of it."""
-    warp, slope = np.zeros((RINGS, SECTORS)), np.zeros(RINGS)
+    warp: Floats = np.zeros((RINGS, SECTORS))
+    slope: Floats = np.zeros(RINGS)
     for tolerance in (0.03, 0.015, 0.008, 0.008):
         flat = heights.top - warp
         reach = tolerance * np.hypot(1, slope)[:, None]
@@ -87,7 +89,7 @@ def _profile(
     thickness = (level - underside) / stretch
     wall = float(np.quantile(thickness[(RADII > 0.8) & (RADII < 0.96)], 0.25))
     two_sided = wall > LEVEL_TOLERANCE
-    thin = two_sided & (thickness < 1.25 * wall + LEVEL_TOLERANCE)
+    thin = thickness < 1.25 * wall + LEVEL_TOLERANCE
     bare = _bare_rings(level, underside if two_sided else np.zeros(RINGS), thin)
 
     flags: tuple[str, ...] = ()
@@ -108,7 +110,7 @@ def _profile(
     bowl_shaped = edge_slope * (RADII[edge] ** 2 - RADII[:edge] ** 2) / (2 * RADII[edge])
     drop = bowl_shaped
     if two_sided:
-        following = underside + stretch * thickness[edge]
+        following = underside + stretch * np.median(thickness[edge : edge + RINGS // 8])
         drop = np.maximum.accumulate((profile[edge] - following[:edge]).clip(0)[::-1])[::-1]
     if RADII[edge] < FLOOR_RADIUS:
         drop = np.minimum(drop, edge_slope * (RADII[edge] - RADII[:edge]))
@@ -127,14 +129,17 @@ def _bare_rings(level: Floats, underside: Floats, thin: Mask) -> Mask:
     """Walking in from the rim, a plate goes down or stays level. Food goes up."""
     bare = RADII > 0.95
     last = int(np.argmax(bare))
-    lowest = level[last]
+    lowest = last
     for ring in range(last - 1, -1, -1):
         # Under food the plate is expected to have gone down with its underside.
-        rise = level[ring] - lowest - min(underside[ring + 1] - underside[last], 0)
-        in_rim = thin[ring] and RADII[ring] > 0.85
-        if rise < LEVEL_TOLERANCE or in_rim or (thin[ring] and rise < 0.03):
+        rise = level[ring] - level[lowest] - min(underside[ring + 1] - underside[last], 0)
+        in_rim = thin[ring] and RADII[ring] > 0.85 and rise < 2 * MAX_DOME
+        # Many floors are slightly domed. Unlike a slice of ham, a dome begins without a step.
+        gentle = last == ring + 1 and level[ring] - level[ring + 3] < 0.1 * 3 / RINGS
+        if in_rim or rise < (MAX_DOME if gentle and thin[ring] else LEVEL_TOLERANCE):
             bare[ring], last = True, ring
-            lowest = level[ring] if in_rim else min(lowest, level[ring])
+            if in_rim or level[ring] <= level[lowest]:
+                lowest = ring
     return bare
 
 

@@ -41,7 +41,9 @@ class Surface:
 
     @classmethod
     def joined(cls, parts: list["Surface"]) -> "Surface":
-        vertices, faces, offset = [np.empty((0, 3))], [np.empty((0, 3), dtype=np.int64)], 0
+        vertices: list[Floats] = [np.empty((0, 3))]
+        faces: list[Indices] = [np.empty((0, 3), dtype=np.int64)]
+        offset = 0
         for part in parts:
             vertices.append(part.vertices)
             faces.append(part.faces + offset)

@@ -77,13 +77,14 @@ def test_any_plate_pose_and_size(
     [
         pytest.param(Manifold.cylinder(4, 60, quality=48), id="centred crepe"),
         pytest.param(Manifold.cylinder(30, 100, quality=48), id="cake that hides the floor"),
+        pytest.param(Manifold.cylinder(2, 55, quality=48).translate((8, 0, 0)), id="thin ham"),
         pytest.param(block((90, 60, 25), x=55), id="up the wall"),
         pytest.param(block((330, 50, 40), z=17), id="baguette over both edges"),
         pytest.param(block((120, 120, 25), x=100, z=12), id="toast over one edge"),
         pytest.param(Manifold.cylinder(260, 30, quality=32), id="taller than the plate is wide"),
     ],
 )
-@pytest.mark.parametrize("dish", [PLATE, Dish(foot_mm=6)], ids=["plain", "footed"])
+@pytest.mark.parametrize("dish", [PLATE, Dish(wall_mm=8, foot_mm=6)], ids=["plain", "thick"])
 def test_awkward_foods(served: Manifold, dish: Dish) -> None:
     mesh, volume_ml = dish.with_food(served)
     assert measure(mesh).volume_ml == pytest.approx(volume_ml, rel=0.02)
@@ -135,6 +136,12 @@ def test_a_hollow_double_shell_counts_as_full(leak: bool) -> None:
     assert ("hollow_shell_filled" in food.flags) == leak
 
 
+@pytest.mark.parametrize("x", [0, 25])
+def test_food_that_is_hollow_from_below_counts_as_full(x: float) -> None:
+    pressed = PLATE.solid() + PLATE.served(ball(40, x)) - ball(37, x)
+    assert measure(to_trimesh(pressed)).volume_ml == pytest.approx(2 / 3 * np.pi * 4**3, rel=0.02)
+
+
 def test_a_scan_of_the_top_alone() -> None:
     mesh, volume_ml = PLATE.with_food(ball(40, 20))
     food = measure(without_faces(mesh, mesh.face_normals[:, 2] < 0.01))
@@ -155,6 +162,13 @@ def test_a_bare_plate_gives_an_empty_mesh(dish: Dish) -> None:
     food = measure(to_trimesh(dish.solid()))
     assert (len(food.mesh.faces), food.volume_ml) == (0, 0)
     assert food.plate_depth_mm == pytest.approx(dish.depth_mm, abs=1.5)
+
+
+def test_a_domed_floor_is_not_food() -> None:
+    mesh = to_trimesh(PLATE.solid().refine_to_length(6))
+    radii = np.hypot(*mesh.vertices[:, :2].T)
+    mesh.vertices[:, 2] += 2 * np.clip(1 - (radii / 70) ** 2, 0, 1)
+    assert measure(mesh).volume_ml == 0
 
 
 def test_soup_in_a_deep_plate_is_not_a_bare_floor() -> None:
