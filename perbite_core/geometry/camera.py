@@ -27,6 +27,10 @@ class Lens:
         return cls(width, height, focal_35mm * math.hypot(width, height) / FULL_FRAME_DIAGONAL_MM)
 
     @property
+    def focal_35mm(self) -> float:
+        return self.focal_px * FULL_FRAME_DIAGONAL_MM / math.hypot(self.width, self.height)
+
+    @property
     def matrix(self) -> Floats:
         centre_x, centre_y = (self.width - 1) / 2, (self.height - 1) / 2
         return np.array([[self.focal_px, 0, centre_x], [0, self.focal_px, centre_y], [0, 0, 1]])

@@ -11,8 +11,6 @@ import numpy as np
 from perbite_core.arrays import Floats
 
 TYPICAL_DEPTH_PER_DIAMETER = 0.075
-BOWL_DEPTH_PER_DIAMETER = 0.25
-"""Deep dinner and pasta plates reach about 0.22; cereal bowls start near 0.3."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from scipy import ndimage
-from skimage.morphology import h_maxima
+from skimage.morphology import local_maxima, reconstruction, remove_small_holes
 from skimage.segmentation import watershed
 
 from perbite_core.arrays import Floats, Mask, Pixels
@@ -26,20 +26,30 @@ def dishes(chances: Floats, photo_shape: tuple[int, ...]) -> list[Mask]:
         chances, (max(round(width * scale), 1), max(round(height * scale), 1))
     ).argmax(axis=2)
     laid = np.isin(label, [Label.PLATE, Label.FOOD])
-    bridged = ndimage.binary_closing(laid, iterations=4) & (label == Label.FOREIGN)
-    laid = ndimage.binary_fill_holes(laid | bridged)
+    enclosed = ndimage.binary_fill_holes(ndimage.binary_closing(laid, iterations=4))
+    laid |= enclosed & (label == Label.FOREIGN)
+    laid |= remove_small_holes(laid, max_size=12)
     if not laid.any() or laid.all():
         return [np.ones((height, width), bool)] * bool(laid.any())
     # Dishes that touch are parted where the region narrows.
     inwards = ndimage.distance_transform_edt(laid)
-    seeds, count = ndimage.label(h_maxima(inwards, 0.15 * inwards.max()), np.ones((3, 3)))
+    levelled = reconstruction(inwards - 0.15 * inwards.max(), inwards)
+    seeds, count = ndimage.label(local_maxima(levelled), np.ones((3, 3)))
     parted = watershed(-inwards, seeds, mask=laid)
-    found = [parted == seed for seed in range(1, count + 1)]
+    found = sorted((parted == seed for seed in range(1, count + 1)), key=np.count_nonzero)
     return [
-        cv2.resize(dish.astype(np.float32), (width, height)) > 0.5
-        for dish in sorted(found, key=np.count_nonzero)[-6:]
+        cv2.resize(_rounded(dish).astype(np.float32), (width, height)) > 0.5
+        for dish in found[-6:]
         if (label[dish] == Label.PLATE).mean() > 0.1
     ]
+
+
+def _rounded(dish: Mask) -> Mask:
+    """Without the slivers of its neighbours. A plate seen edge-on is all sliver, and stays whole."""
+    inwards = ndimage.distance_transform_edt(dish)
+    reach = 0.55 * inwards.max()
+    body = dish & (ndimage.distance_transform_edt(inwards < reach) <= reach + 1)
+    return np.asarray(body if body.sum() > 0.75 * dish.sum() else dish)
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class Guess:
     @classmethod
     def of(cls, chances: Floats, dish: Floats) -> "Guess":
         chances = cv2.resize(chances, dish.shape[::-1])
-        near = cv2.dilate(hull(dish > 0.5).astype(np.uint8), np.ones((25, 25), np.uint8)) > 0
+        near = cv2.dilate(hull(dish > 0.5).astype(np.uint8), np.ones((15, 15), np.uint8)) > 0
         plate = (chances.argmax(axis=2) == Label.PLATE) & near
         if not plate.any():
             raise Unmeasurable(NO_PLATE)
@@ -68,23 +78,12 @@ class Guess:
         boxes[:, 2:] += boxes[:, :2]
         return boxes / size, np.array([_inner_points(mask) for mask in masks]) / size
 
-    def settle(self, outlines: Floats, picture: Pixels) -> tuple[Floats, Floats]:
-        """Plate and food, each positive inside, from SAM's candidates for each prompt."""
+    def settle(self, outlines: Floats, picture: Pixels) -> tuple[list[Floats], Floats]:
+        """The plate's possible outlines and the food's, positive inside, from SAM's candidates."""
         plates, *offers = (
             [cv2.resize(one, self.plate.shape) for one in three] for three in outlines
         )
-        guessed_disc = hull(self.plate)
-        plate = max(
-            plates,
-            key=lambda one: (
-                overlap(hull(_tidied(one > 0)), guessed_disc)
-                + 0.2 * ((one > 0) & self.plate).sum() / self.plate.sum()
-            ),
-        )
-        plate = np.where(
-            cv2.dilate(_tidied(plate > 0).astype(np.uint8), np.ones((9, 9))), plate, -1
-        )
-
+        plates = [one for one in plates if self._could_be_plate(one > 0)]
         food = _snapped_to_colour(self.food_chance, picture) - 0.5
         drawn = np.full_like(food, -1)
         for piece, three in zip(self.foods, offers, strict=True):
@@ -94,7 +93,11 @@ class Guess:
                 # Along SAM's edge its word stands. Whole morsels that it missed are kept.
                 fringe = cv2.dilate((best > 0).astype(np.uint8), np.ones((13, 13), np.uint8)) > 0
                 food[fringe] = -0.5
-        return plate, np.maximum(food, drawn)
+        return plates, np.maximum(food, drawn)
+
+    def _could_be_plate(self, outline: Mask) -> bool:
+        """SAM answers every prompt, even one on a shadow."""
+        return overlap(outline & (self.food_chance < 0.5), self.plate) > 0.4
 
 
 def _inner_points(mask: Mask) -> Floats:
@@ -110,13 +113,6 @@ def _inner_points(mask: Mask) -> Floats:
     return np.array(chosen)[:, ::-1] * 2 + 0.5
 
 
-def _tidied(mask: Mask) -> Mask:
-    """Without the specks that SAM strews far from an object."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    areas = stats[:, cv2.CC_STAT_AREA] * (np.arange(len(stats)) > 0)
-    return np.asarray((areas > 0.05 * areas.max())[labels])
-
-
 def _snapped_to_colour(chance: Floats, picture: Pixels) -> Floats:
     """A blurred chance of food, sharpened by how this picture's own food and plate are coloured."""
     near = cv2.dilate((chance > 0.3).astype(np.uint8), np.ones((31, 31), np.uint8)) > 0
@@ -130,6 +126,7 @@ def _snapped_to_colour(chance: Floats, picture: Pixels) -> Floats:
         )
 
     colour_odds = np.log(density(chance**2) / density((1 - chance) ** 2)).astype(np.float32)[bins]
-    odds = np.log((chance + 1e-3) / (1 - chance + 1e-3))
+    # A smear taken for food is given a thickness, which costs more than a crumb left out.
+    odds = np.log((chance + 1e-3) / (1 - chance + 1e-3)) - 1
     odds += cv2.GaussianBlur(np.clip(colour_odds, -3, 3), (0, 0), 1.2) * near
     return np.asarray(1 / (1 + np.exp(-odds)))

@@ -1,5 +1,6 @@
 """Which of the things in a photo are the plate, and the food on it."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -8,7 +9,7 @@ from scipy import ndimage
 
 from perbite_core.arrays import Mask
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.rim import NO_PLATE, Rim
+from perbite_core.geometry.rim import NO_PLATE, NoRim, Rim, fit_rim
 
 _RIVAL_PROMINENCE = 0.55
 _LEAST_PHOTO_SHARE = 0.015
@@ -34,21 +35,38 @@ def overlap(first: Mask, second: Mask) -> float:
     return np.count_nonzero(first & second) / union if union else 1.0
 
 
-def main_plate(plates: Sequence[Mask]) -> Mask:
-    """The one plate that the photo is of: the largest, with an advantage to the most central."""
-    discs = [hull(plate) for plate in plates]
+def main_plate(plates: Sequence[Mask]) -> list[Mask]:
+    """Every outline of the plate that the photo is of: the largest and most central one."""
+    stride = max(1, len(plates[0]) // 200) if plates else 1
+    discs = [hull(plate[::stride, ::stride]) for plate in plates]
     ranked = sorted(range(len(plates)), key=lambda index: -_prominence(discs[index]))
     if not ranked or discs[ranked[0]].mean() < _LEAST_PHOTO_SHARE:
-        raise Unmeasurable(NO_PLATE)
+        raise NoRim(NO_PLATE)
     best = discs[ranked[0]]
     for other in (discs[index] for index in ranked[1:]):
-        same_plate = (other & best).sum() > 0.7 * other.sum()
-        if not same_plate and _prominence(other) > _RIVAL_PROMINENCE * _prominence(best):
+        elsewhere = (other & best).sum() < 0.7 * other.sum()
+        if elsewhere and _prominence(other) > _RIVAL_PROMINENCE * _prominence(best):
             raise Unmeasurable(
                 "Several plates are equally prominent, so it is unclear which one to measure. "
                 "Photograph one plate at a time, or supply a plate_mask for the one you mean."
             )
-    return plates[ranked[0]]
+    return [plates[index] for index in ranked if overlap(discs[index], best) > 0.6]
+
+
+def clearest_rim(outlines: Sequence[Mask], food: Mask) -> tuple[Mask, Rim]:
+    """Of several outlines of one plate, the one that shows the most of an ellipse."""
+    fitted, refusals = [], []
+    for plate in outlines:
+        try:
+            fitted.append((plate & ~food, fit_rim(plate & ~food, food)))
+        except Unmeasurable as refusal:
+            refusals.append(refusal)
+    if not fitted:
+        raise refusals[0]
+    # A plate's well is an ellipse too, but a smaller one.
+    return max(
+        fitted, key=lambda one: one[1].visible_share ** 0.5 * math.prod(one[1].radii_px) ** 0.5
+    )
 
 
 def food_on(rim: Rim, food: Mask) -> Mask:
@@ -66,7 +84,3 @@ def _prominence(disc: Mask) -> float:
         return 0.0
     off_centre = np.linalg.norm(np.array(ndimage.center_of_mass(disc)) / disc.shape - 0.5)
     return float(disc.mean() * (1 - off_centre))
-
-
-def touches_frame(mask: Mask) -> bool:
-    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())

@@ -29,6 +29,10 @@ LITTLE_RIM = (
 )
 
 
+class NoRim(Unmeasurable):
+    """The photo has no plate that could give a scale."""
+
+
 @dataclass(frozen=True)
 class Rim:
     centre_px: tuple[float, float]
@@ -48,6 +52,12 @@ class Rim:
     def conic(self) -> Floats:
         return np.asarray(self.to_circle.T @ np.diag([1, 1, -1]) @ self.to_circle)
 
+    def points_px(self, share_of_radius: float = 1.0) -> Floats:
+        """(180, 2) points around the rim, or around a ring within it."""
+        angles = np.linspace(0, 2 * np.pi, 180, endpoint=False)
+        circle = share_of_radius * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        return np.asarray(circle @ np.linalg.inv(self.to_circle[:2, :2]).T + self.centre_px)
+
     def disc(self, shape: tuple[int, ...]) -> Mask:
         """The pixels within the rim."""
         canvas = np.zeros(shape[:2], np.uint8)
@@ -59,48 +69,62 @@ class Rim:
 def fit_rim(plate: Mask, food: Mask) -> Rim:
     """The rim of a plate that may be partly hidden, overhung by food or cut off by the frame."""
     if plate.sum() < 200:
-        raise Unmeasurable(NO_PLATE)
+        raise NoRim(NO_PLATE)
     tolerance_px = max(1.0, _TOLERANCE * np.sqrt((plate | food).sum() / np.pi))
-    points = _free_edge(plate, food, tolerance_px)
-    if len(points) < 30:
-        raise Unmeasurable(LITTLE_RIM)
+    points, dented = _free_edge(plate, food, tolerance_px)
+    if len(points) < 12:
+        raise NoRim(LITTLE_RIM if touches_frame(plate) else NO_PLATE)
 
-    rng = np.random.default_rng(0)
-    sparse = points[:: max(1, len(points) // 400)]
-    trials = [_ellipse(sparse[rng.choice(len(sparse), 6, replace=False)]) for _ in range(_TRIALS)]
-    rim = max(trials, key=lambda trial: _support(_offsets_px(trial, sparse) / tolerance_px))
+    samples = points[np.random.default_rng(0).integers(len(points), size=(_TRIALS, 6))]
+    rim = max(
+        map(_ellipse, samples), key=lambda one: _support(_offsets_px(one, points) / tolerance_px)
+    )
     for _ in range(3):
-        on_rim = points[abs(_offsets_px(rim, points)) < tolerance_px]
-        if len(on_rim) < _LEAST_AGREEMENT * len(points) / 2:
-            break
-        rim = _ellipse(on_rim)
-    if len(on_rim) < _LEAST_AGREEMENT * len(points):
-        raise Unmeasurable(NOT_ROUND)
+        on_rim = abs(_offsets_px(rim, points)) < tolerance_px
+        if on_rim.sum() < 12:
+            raise NoRim(NOT_ROUND)
+        rim = _ellipse(points[on_rim])
+    # Whatever lies over the rim dents the outline, and says nothing of the plate's shape.
+    if on_rim.sum() < _LEAST_AGREEMENT * (on_rim | ~dented).sum():
+        raise NoRim(NOT_ROUND)
+    if _plate_share_of_lip(rim, plate) < 0.3 or rim.disc(plate.shape)[plate].mean() < 0.4:
+        raise NoRim(NO_PLATE)
 
-    x, y = (on_rim @ rim.to_circle[:2, :2].T + rim.to_circle[:2, 2]).T
-    visible_share = len(np.unique(np.floor(np.arctan2(y, x) / (2 * np.pi) * _SECTORS))) / _SECTORS
+    x, y = (points[on_rim] @ rim.to_circle[:2, :2].T + rim.to_circle[:2, 2]).T
+    sectors = np.floor(np.arctan2(y, x) / (2 * np.pi) * _SECTORS) % _SECTORS
+    visible_share = len(np.unique(sectors)) / _SECTORS
     if visible_share < LEAST_VISIBLE_SHARE:
-        raise Unmeasurable(LITTLE_RIM)
+        raise NoRim(LITTLE_RIM)
     # The edge's pixel centres lie half a pixel inside the true edge.
     first, second = (radius + 0.5 for radius in rim.radii_px)
-    return Rim(rim.centre_px, (first, second), rim.angle_rad, min(visible_share, 1.0))
+    return Rim(rim.centre_px, (first, second), rim.angle_rad, visible_share)
 
 
-def _free_edge(plate: Mask, food: Mask, tolerance_px: float) -> Floats:
-    """Edge pixels that can be rim: not food, not the frame, and not a dent made by an occluder."""
+def touches_frame(mask: Mask) -> bool:
+    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
+
+
+def _free_edge(plate: Mask, food: Mask, tolerance_px: float) -> tuple[Floats, Mask]:
+    """Points of the outline that are neither food nor the frame, and which lie in a dent."""
     contours, _ = cv2.findContours(
         (plate | food).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
     )
-    largest = max(cv2.contourArea(contour) for contour in contours)
-    edge = np.concatenate([c[:, 0] for c in contours if cv2.contourArea(c) >= 0.02 * largest])
+    areas = np.array([cv2.contourArea(contour) for contour in contours])
+    edge = np.concatenate([contours[n][:, 0] for n in np.flatnonzero(areas >= 0.05 * areas.max())])
+    edge = edge[:: max(1, len(edge) // 700)]
     near_food = cv2.dilate(food.astype(np.uint8), np.ones((7, 7), np.uint8))
     edge = edge[near_food[edge[:, 1], edge[:, 0]] == 0]
-    if len(edge) < 3:
-        return edge.astype(float)
-    hull = cv2.convexHull(edge)
+    hull = cv2.convexHull(edge) if len(edge) else edge
+    edge = edge[((edge > 2) & (edge < np.array(plate.shape[::-1]) - 3)).all(axis=1)]
     dent_px = np.array([cv2.pointPolygonTest(hull, point, True) for point in edge.tolist()])
-    in_frame = ((edge > 2) & (edge < np.array(plate.shape[::-1]) - 3)).all(axis=1)
-    return np.asarray(edge[in_frame & (dent_px < 2 * tolerance_px)], float)
+    return edge.astype(float), dent_px > 2 * tolerance_px
+
+
+def _plate_share_of_lip(rim: Rim, plate: Mask) -> float:
+    """An ellipse can be drawn along many an edge. Just inside a true rim there is plate."""
+    x, y = np.rint(rim.points_px(0.96)).clip(-1, 1e6).astype(int).T
+    seen = (x >= 0) & (x < plate.shape[1]) & (y >= 0) & (y < len(plate))
+    return float(plate[y[seen], x[seen]].mean()) if seen.any() else 0.0
 
 
 def _ellipse(points: Floats) -> Rim:

@@ -104,7 +104,8 @@ def _long_form(source: Path, rows: list[Row]) -> list[Row]:
         meant = difflib.get_close_matches(heading, [*NUMBERS, *FILES[2:]], n=1, cutoff=0.88)
         if meant and meant[0] not in [*headings, *standard]:
             raise InputRefused(
-                f"{source} has a column {heading}. Name it {meant[0]}, or, if it is a label, something less alike."
+                f"{source} has a column {heading}. Name it {meant[0]} or, if it is a label, "
+                "something less alike."
             )
     for row in rows:
         for heading, (column, unit) in plate_units.items():
@@ -164,7 +165,11 @@ def _check_spellings(entries: dict[str, list[_Entry]], problems: Problems) -> No
         first = seen.setdefault(name.casefold(), own)
         states, others = ({entry.values.get("state") for entry in e} for e in (own, first))
         if not states & others:
-            problem = f"{name!r} differs only in case from {first[0].row.cells['item']!r} in {first[0].row.place}. Spell them alike if they are one plate."
+            other = first[0].row
+            problem = (
+                f"{name!r} differs only in case from {other.cells['item']!r} in {other.place}. "
+                "Spell them alike if they are one plate."
+            )
             problems.add(own[0].row, "item", problem)
 
 

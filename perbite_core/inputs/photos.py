@@ -66,9 +66,9 @@ def jpeg_bytes(pixels: Pixels, quality: int) -> bytes:
     return buffer.getvalue()
 
 
-def mask_bytes(mask: Mask) -> bytes:
+def png_bytes(pixels: Pixels) -> bytes:
     buffer = io.BytesIO()
-    Image.fromarray(mask.astype(np.uint8) * 255).save(buffer, "PNG", compress_level=3)
+    Image.fromarray(pixels).save(buffer, "PNG", compress_level=3)
     return buffer.getvalue()
 
 

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from perbite_core.arrays import Pixels
-from perbite_core.models.fast_specs import DINO
+from perbite_core.models.weights import Weights
 
 FEATURES = 768
 _MIDDLE_LAYER = 7
@@ -21,9 +21,9 @@ def network_input(pixels: Pixels, device: torch.device) -> torch.Tensor:
 
 
 class Dino:
-    def __init__(self, device: str) -> None:
+    def __init__(self, source: str, device: str) -> None:
         transformers.logging.disable_progress_bar()
-        self._model: Any = transformers.Dinov2Model.from_pretrained(DINO.fetch())
+        self._model: Any = transformers.Dinov2Model.from_pretrained(Weights(source).fetch())
         self._model.eval().to(device)
 
     @torch.inference_mode()
@@ -36,6 +36,6 @@ class Dino:
 
 
 @cache
-def shared_dino(device: str) -> Dino:
+def shared_dino(source: str, device: str) -> Dino:
     """The segmenter and the prior use one copy where they share a process."""
-    return Dino(device)
+    return Dino(source, device)

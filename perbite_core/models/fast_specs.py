@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from perbite_core.models.prior import Prior
     from perbite_core.models.prompted_sam2 import PromptedSam2
 
-DINO = Weights("facebook/dinov2-small")
+DINO = "facebook/dinov2-small"
 
 
 class Sam2Spec(ModelSpec):
@@ -18,13 +18,15 @@ class Sam2Spec(ModelSpec):
     """A hub id or a local folder."""
     revision: str = "main"
     """A branch, tag or commit on the hub."""
+    dino_weights: Location = DINO
+    """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
 
     @property
     def gpu_memory_gb(self) -> float:
         return 1.5
 
     def weight_sources(self) -> tuple[Weights, ...]:
-        return Weights(self.weights, self.revision), DINO
+        return Weights(self.weights, self.revision), Weights(self.dino_weights)
 
     def load(self, device: str) -> "PromptedSam2":
         from perbite_core.models.prompted_sam2 import PromptedSam2
@@ -36,15 +38,17 @@ class PriorSpec(ModelSpec):
     """The heads that judge a food's thickness, and whether a dish is a bowl or bare."""
 
     name: Literal["prior"] = "prior"
+    dino_weights: Location = DINO
+    """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
 
     @property
     def gpu_memory_gb(self) -> float:
         return 1
 
     def weight_sources(self) -> tuple[Weights, ...]:
-        return (DINO,)
+        return (Weights(self.dino_weights),)
 
     def load(self, device: str) -> "Prior":
         from perbite_core.models.prior import Prior
 
-        return Prior(device)
+        return Prior(self, device)

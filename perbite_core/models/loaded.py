@@ -1,5 +1,6 @@
 """The models that this process holds. Each is loaded once, on first use."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -10,6 +11,8 @@ from perbite_core.models.specs import ModelSpec
 
 @cache
 def device() -> str:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return "cpu"
     import torch
 
     return "cuda" if torch.cuda.is_available() else "cpu"
@@ -18,12 +21,6 @@ def device() -> str:
 @cache
 def loaded(spec: ModelSpec) -> Any:
     return spec.load(device())
-
-
-def use_threads(count: int) -> None:
-    import torch
-
-    torch.set_num_threads(count)
 
 
 def revisions(spec: ModelSpec) -> dict[str, str]:

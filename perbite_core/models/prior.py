@@ -10,13 +10,14 @@ from perbite_core.geometry.outline import Outline
 from perbite_core.geometry.window import Window
 from perbite_core.models import labels
 from perbite_core.models.dino import shared_dino
+from perbite_core.models.fast_specs import PriorSpec
 from perbite_core.models.heads import InspectionHead, ThicknessHead
 from perbite_core.models.outputs import Inspection, Thickness
 
 
 class Prior:
-    def __init__(self, device: str) -> None:
-        self._dino = shared_dino(device)
+    def __init__(self, spec: PriorSpec, device: str) -> None:
+        self._dino = shared_dino(spec.dino_weights, device)
         self._inspection = InspectionHead.fitted(device)
         self._thickness = ThicknessHead.fitted(device)
 

@@ -17,7 +17,7 @@ from perbite_core.models.sam2 import PICTURE_PX, Sam2
 
 class PromptedSam2:
     def __init__(self, spec: Sam2Spec, device: str) -> None:
-        self._dino = shared_dino(device)
+        self._dino = shared_dino(spec.dino_weights, device)
         self._sam = Sam2(spec.weight_sources()[0].fetch(), device)
         self._head = RegionHead.fitted(device)
 
@@ -26,15 +26,15 @@ class PromptedSam2:
         if plate is None:
             whole = Window(0, 0, pixels.shape[1], pixels.shape[0])
             glance = self._label_chances(whole.crop(pixels, labels.WHOLE_PHOTO_PX))
-            plate = main_plate(prompts.dishes(glance, pixels.shape))
+            plate = main_plate(prompts.dishes(glance, pixels.shape))[0]
         window = Window.around(plate, labels.PLATE_MARGIN, labels.PLATE_MAX_STRETCH)
         chances = self._label_chances(window.crop(pixels, labels.PLATE_PX))
         picture = window.crop(pixels, PICTURE_PX)
         guess = prompts.Guess.of(chances, window.crop(plate.astype(np.float32), PICTURE_PX))
         outlines = self._sam.outlines(self._sam.encode(picture), *guess.prompts())
         plate_logits, food_logits = guess.settle(outlines, picture)
-        food, plate = (window.paste(one, pixels.shape) > 0 for one in (food_logits, plate_logits))
-        return Instances([Instance(food, 1.0)], [Instance(plate & ~food, 1.0)])
+        food, *plates = (window.paste(x, pixels.shape) > 0 for x in (food_logits, *plate_logits))
+        return Instances([Instance(food, 1.0)], [Instance(one, 1.0) for one in plates])
 
     @torch.inference_mode()
     def _label_chances(self, picture: Pixels) -> Floats:

@@ -52,8 +52,7 @@ def _marked(photo: Photo, layout: Layout | None) -> Pixels:
     food = mask_of(layout.food_mask).astype(np.uint8)
     outlines, _ = cv2.findContours(food, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     if layout.rim:
-        circle = Plate(2, 1).rim_mm()
-        _trace(picture, [(circle @ np.linalg.inv(layout.rim.to_circle).T)[:, :2] * scale], _RIM, 2)
+        _trace(picture, [layout.rim.points_px() * scale], _RIM, 2)
     _trace(picture, [outline[:, 0] * scale for outline in outlines], _FOOD, 2)
     return np.asarray(picture, np.uint8)
 

@@ -10,7 +10,7 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.geometry import regions
 from perbite_core.geometry.camera import Lens, PlateCamera, camera_from_rim
 from perbite_core.geometry.plate import Plate
-from perbite_core.geometry.rim import Rim, fit_rim
+from perbite_core.geometry.rim import NoRim, Rim, touches_frame
 from perbite_core.inputs import photos
 from perbite_core.models.fast_specs import PriorSpec
 from perbite_core.models.loaded import loaded
@@ -103,24 +103,26 @@ def locate(
         assert segments is not None
         food = mask_of(segments.food)
     candidates = [] if plate_mask or not segments else [mask_of(one) for one in segments.plates]
-    if not (needs_plate or plate_mask or candidates):
+    try:
+        marked = [_users_plate(photo, plate_mask)] if plate_mask else None
+        plate, rim = regions.clearest_rim(marked or regions.main_plate(candidates), food)
+    except NoRim:
+        if needs_plate:
+            raise
         nothing = mask_blob("plate_mask.png", np.zeros_like(food))
         return Layout(mask_blob("food_mask.png", food), nothing, None, False, food.mean(), ())
-
-    plate = _users_plate(photo, plate_mask) if plate_mask else regions.main_plate(candidates)
-    rim = fit_rim(plate & ~food, food) if (plate & ~food).any() else fit_rim(plate, food & False)
     food = food if food_mask else regions.food_on(rim, food)
     disc = rim.disc(food.shape)
     flags = {
         "little_rim": rim.visible_share < _LITTLE_RIM,
-        "food_cut_off": regions.touches_frame(food),
+        "food_cut_off": touches_frame(food),
         "users_mask": bool(food_mask or plate_mask),
     }
     return Layout(
         mask_blob("food_mask.png", food),
-        mask_blob("plate_mask.png", plate & ~food),
+        mask_blob("plate_mask.png", plate),
         rim,
-        rim_in_frame=not regions.touches_frame(disc),
+        rim_in_frame=not touches_frame(disc),
         food_share=float(food.sum() / max(disc.sum(), 1)),
         flags=tuple(flag for flag, raised in flags.items() if raised),
     )
@@ -133,7 +135,7 @@ def inspect(spec: PriorSpec, photo: Photo, rim: Rim) -> Inspection:
 
 
 def mask_blob(name: str, mask: Mask) -> Blob:
-    return Blob(name, photos.mask_bytes(mask))
+    return Blob(name, photos.png_bytes(mask.astype(np.uint8) * 255))
 
 
 def mask_of(blob: Blob) -> Mask:
