@@ -98,6 +98,8 @@ async def _measure_state(
 
 
 def _with_shape(result: StateResult, shape: Shape) -> StateResult:
+    if result.focal_source == "typical" and (focal_35mm := shape.evidence.get("moge_focal_35mm")):
+        result = replace(result, focal_35mm=float(focal_35mm), focal_source="moge")
     return replace(
         result,
         volume_ml=shape.volume_ml,

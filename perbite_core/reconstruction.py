@@ -1,7 +1,10 @@
 """From a photo whose plate and food are known to a closed, metric mesh, by any back end."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from perbite_core.blobs import Blob
 from perbite_core.errors import Fault, Unmeasurable
@@ -14,7 +17,6 @@ from perbite_core.runner import Runner
 from perbite_core.settings import GeneratorSpec, Settings
 from perbite_core.sightings import Sighting
 from perbite_core.stages import depth, generated, outline, solids
-from perbite_core.stages.segmenting import Scene
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,17 @@ class Method:
     depth_given: bool
     crop_with_plate: bool
     diameter_estimated: bool = False
+    seeming_depth_per_diameter: float = 0.0
     fault: Fault | None = None
     """What kept the diameter from being estimated."""
+
+    @property
+    def is_bowl(self) -> bool:
+        """A photo tells depth only roughly, so a dish of a dinner plate's size gets more leeway."""
+        if self.depth_given or self.plate is None:
+            return False
+        limit = np.interp(self.plate.diameter_mm, [170, 220], [0.23, 0.32])
+        return bool(self.seeming_depth_per_diameter > limit)
 
 
 async def choose_method(
@@ -46,8 +57,8 @@ async def choose_method(
     diameter_mm = item.plate_diameter_mm
     for run, seen in plated if diameter_mm is None and settings.estimate_diameter else []:
         try:
-            scene = seen.scene(None)
-            diameter_mm = await run(depth.plate_diameter, scene, await _depth(run, scene, settings))
+            depths = await _depths(run, seen, settings)
+            diameter_mm = await run(depth.plate_diameter, seen.scene(None), depths)
         except Unmeasurable:
             continue
         except Fault as fault:
@@ -57,7 +68,9 @@ async def choose_method(
     if diameter_mm is None:
         return method
     if item.plate_depth_mm is None:
-        return replace(method, plate=Plate.typical(diameter_mm))
+        looks = [seen.inspection.depth_per_diameter for _, seen in plated if seen.inspection]
+        seeming = statistics.geometric_mean(looks) if looks else 0.0
+        return replace(method, plate=Plate.typical(diameter_mm), seeming_depth_per_diameter=seeming)
     return replace(method, plate=Plate(diameter_mm, item.plate_depth_mm))
 
 
@@ -67,8 +80,11 @@ async def reconstruct(run: Runner, seen: Sighting, method: Method) -> Shape:
         raise method.fault
     if scene.plate is None and settings.scale == "plate":
         raise Unmeasurable("The plate's diameter could not be estimated. Give plate_diameter_mm.")
-    if not method.depth_given:
-        seen.refuse_bowl()
+    if method.is_bowl:
+        raise Unmeasurable(
+            "The dish looks like a bowl, and food hides a bowl's floor. "
+            "Measure its inside depth and give it as plate_depth_mm."
+        )
 
     if seen.is_bare():
         return solids.nothing_left("plate_rim")
@@ -76,9 +92,9 @@ async def reconstruct(run: Runner, seen: Sighting, method: Method) -> Shape:
         lengths = await run(outline.judge_thickness, settings.shape, scene)
         shape = await run(outline.build_solid, scene, lengths)
     elif isinstance(settings.shape, MogeSpec):
-        shape = await run(depth.build_solid, scene, await _depth(run, scene, settings))
+        shape = await run(depth.surface_solid, scene, await _depths(run, seen, settings))
     else:
-        shape = await _generate(run, scene, settings.shape, method)
+        shape = await _generate(run, seen, settings.shape, method)
     if shape.volume_ml <= 0:
         raise Unmeasurable(
             "The photo shows food, but none of it could be given a shape. "
@@ -87,15 +103,18 @@ async def reconstruct(run: Runner, seen: Sighting, method: Method) -> Shape:
     return shape
 
 
-async def _depth(run: Runner, scene: Scene, settings: Settings) -> depth.Depths:
-    return await run(depth.estimate_depth, settings.depth_model, scene.photo, scene.focal_35mm)
+async def _depths(run: Runner, seen: Sighting, settings: Settings) -> depth.Depths:
+    focal_35mm, source = seen.focal
+    known = None if source == "typical" else focal_35mm
+    return await run(depth.estimate_depth, settings.depth_model, seen.scene(None).photo, known)
 
 
-async def _generate(run: Runner, scene: Scene, spec: GeneratorSpec, method: Method) -> Shape:
-    settings = method.settings
+async def _generate(run: Runner, seen: Sighting, spec: GeneratorSpec, method: Method) -> Shape:
+    scene, settings = seen.scene(method.plate), method.settings
     with_plate = method.crop_with_plate and scene.plate is not None
     crop = await run(generated.cut_out, scene.photo, scene.layout, with_plate, settings.crop_margin)
-    depths = await _depth(run, scene, settings) if settings.check_scale or not scene.plate else None
+    needs_cue = settings.check_scale or scene.plate is None
+    depths = await _depths(run, seen, settings) if needs_cue else None
 
     async def once(seed: int) -> Shape | Unmeasurable:
         try:

@@ -28,6 +28,8 @@ class Settings(BaseModel):
     profile: str = "fast"
     segmenter: Annotated[SegmenterSpec, Field(discriminator="name")] = Sam2Spec()
     shape: Annotated[ShapeSpec, Field(discriminator="name")] = PriorSpec()
+    prior: PriorSpec = PriorSpec()
+    """For telling a bowl and a bare plate. Where it also gives the shape, `shape` serves both."""
     moge: MogeSpec = MogeSpec()
     """For the scale cues. Where MoGe-2 also gives the shape, `shape` serves for both."""
     check_scale: bool = False
@@ -47,8 +49,8 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _cue_needs_a_generated_mesh(self) -> Self:
-        if self.scale == "moge" and not self.generates:
-            raise ValueError("--scale moge scales generated meshes, so it needs --profile paper")
+        if self.scale == "moge" and not (self.generates and isinstance(self.segmenter, Sam3Spec)):
+            raise ValueError("--scale moge needs SAM 3 and a generated mesh: add --profile paper")
         return self
 
     @property
@@ -60,6 +62,10 @@ class Settings(BaseModel):
         return not self.estimate_diameter and self.scale == "plate"
 
     @property
+    def inspector(self) -> PriorSpec:
+        return self.shape if isinstance(self.shape, PriorSpec) else self.prior
+
+    @property
     def depth_model(self) -> MogeSpec:
         return self.shape if isinstance(self.shape, MogeSpec) else self.moge
 
@@ -67,7 +73,7 @@ class Settings(BaseModel):
         """Every model that measuring a photo may call on."""
         uses_cue = self.generates and (self.check_scale or self.scale == "moge")
         cues = [self.depth_model] if uses_cue or self.estimate_diameter else []
-        return list(dict.fromkeys([self.segmenter, PriorSpec(), self.shape, *cues]))
+        return list(dict.fromkeys([self.segmenter, self.inspector, self.shape, *cues]))
 
 
 def load_settings(

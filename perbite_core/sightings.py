@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 
 from perbite_core.errors import Fault, Unmeasurable
-from perbite_core.geometry.plate import BOWL_DEPTH_PER_DIAMETER, Plate
+from perbite_core.geometry.plate import Plate
 from perbite_core.inputs.records import State, View
-from perbite_core.models.fast_specs import PriorSpec
 from perbite_core.models.outputs import Inspection
 from perbite_core.results import StateResult
 from perbite_core.runner import Runner
@@ -44,13 +43,6 @@ class Sighting:
         assert self.photo and self.layout
         return Scene(self.photo, self.layout, self.focal[0], plate if self.layout.rim else None)
 
-    def refuse_bowl(self) -> None:
-        if self.inspection and self.inspection.depth_per_diameter > BOWL_DEPTH_PER_DIAMETER:
-            raise Unmeasurable(
-                "The dish looks like a bowl, and food hides a bowl's floor. "
-                "Measure its inside depth and give it as plate_depth_mm."
-            )
-
     def is_bare(self) -> bool:
         """A segmenter's miss must not read as all eaten, so a second look has to agree."""
         assert self.layout is not None
@@ -84,7 +76,9 @@ async def _sight(run: Runner, view: View, settings: Settings) -> Sighting:
             segments = await run(segmenting.segment, settings.segmenter, photo, plate_mask)
         needs_plate = settings.scale == "plate"
         layout = await run(segmenting.locate, photo, segments, food_mask, plate_mask, needs_plate)
-        inspection = layout.rim and await run(segmenting.inspect, PriorSpec(), photo, layout.rim)
+        inspection = layout.rim and await run(
+            segmenting.inspect, settings.inspector, photo, layout.rim
+        )
     except (Unmeasurable, Fault) as error:
         return Sighting(view, photo, layout, error=error)
     return Sighting(view, photo, layout, inspection)

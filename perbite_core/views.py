@@ -12,6 +12,7 @@ from perbite_core.stages import solids
 
 GRAZING_DEG = 20
 STRAIGHT_DOWN_DEG = 80
+_DEEP_PER_DIAMETER = 0.16
 
 
 async def measure_views(
@@ -53,6 +54,7 @@ def described(result: StateResult, seen: Sighting, method: Method) -> StateResul
     flags = {
         "grazing_view": elevation_deg is not None and elevation_deg < GRAZING_DEG,
         "straight_down_view": elevation_deg is not None and elevation_deg > STRAIGHT_DOWN_DEG,
+        "deep_dish": method.seeming_depth_per_diameter > _DEEP_PER_DIAMETER,
         "diameter_estimated": method.diameter_estimated,
     }
     result = replace(

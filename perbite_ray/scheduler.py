@@ -89,7 +89,7 @@ class Scheduler:
                 if reply.error:
                     _log.error("%s failed on %s\n%s", stage.__name__, worker.node, reply.trace)
                     raise Fault(
-                        f"The {stage.__name__} stage failed ({reply.error}). The run's log has details."
+                        f"The {stage.__name__} stage failed ({reply.error}). See the run's log."
                     )
                 return Finished(
                     reply.output,

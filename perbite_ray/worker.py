@@ -32,7 +32,7 @@ class Worker:
         # A private Ray has a home of its own; the weights are in the user's.
         if home := os.environ.get("PERBITE_HOME"):
             os.environ["HOME"] = home
-        self._threads = threads
+        os.environ["OMP_NUM_THREADS"] = str(threads)
         if not ray.get_gpu_ids():
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         import cv2
@@ -46,7 +46,6 @@ class Worker:
         """Its output is the weights' revisions and the device."""
 
         def load() -> tuple[dict[str, str], str]:
-            loaded.use_threads(self._threads)
             loaded.loaded(spec)
             gpus = ",".join(str(gpu) for gpu in ray.get_gpu_ids())
             return loaded.revisions(spec), f"{loaded.device()}, GPU {gpus}" if gpus else "cpu"

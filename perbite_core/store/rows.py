@@ -47,7 +47,7 @@ COLUMNS = {
     "seconds": "DOUBLE",
     "finished_at": "TIMESTAMP",
     "cleanup": "STRUCT(name VARCHAR, volume_change_ml DOUBLE, detail VARCHAR)[]",
-    "stages": "STRUCT(stage VARCHAR, node VARCHAR, device VARCHAR, attempts INTEGER, seconds DOUBLE)[]",
+    "stages": "STRUCT(stage VARCHAR, node VARCHAR, device VARCHAR, attempts INT, seconds DOUBLE)[]",
     "inputs": "STRUCT(name VARCHAR, sha256 VARCHAR)[]",
 }
 FROM_MANIFEST = ("launch", "sequence", "state_id", "labels", "true_volume_ml")
@@ -91,4 +91,5 @@ def newest_sql(lines: str) -> str:
 
 def journal_sql(journal: Path) -> str:
     """Every line in a journal folder."""
-    return f"(FROM {read_parquet_sql(journal, '*.parquet')} UNION ALL FROM {read_lines_sql(journal, '*.jsonl')})"
+    settled, recent = read_parquet_sql(journal, "*.parquet"), read_lines_sql(journal, "*.jsonl")
+    return f"(FROM {settled} UNION ALL FROM {recent})"

@@ -40,12 +40,11 @@ def create_views(database: duckdb.DuckDBPyConnection, run: RunFolder) -> None:
         raise InputRefused(f"The run in {run.path} has not begun. Try again once it has.")
     types = ", ".join(f"{name}: {rows.literal(kind)}" for name, kind in _RUN_COLUMNS.items())
     record = rows.files_literal(run.path, RECORD)
-    database.execute(
-        f"CREATE VIEW run AS FROM read_json({record}, columns = {{{types}}}, hive_partitioning = false)"
-    )
+    options = f"columns = {{{types}}}, hive_partitioning = false"
+    database.execute(f"CREATE VIEW run AS FROM read_json({record}, {options})")
     database.execute(f"CREATE VIEW _lines AS {rows.newest_sql(rows.journal_sql(run.journal))}")
     labels = "".join(
-        f", json_extract_string(labels, {rows.literal(_pointer(name))}) AS {rows.identifier(column)}"
+        f", json_extract_string(labels, {_pointer(name)}) AS {rows.identifier(column)}"
         for name, column in label_columns(label_names).items()
     )
     for script in sorted(files(__package__).joinpath("sql").iterdir(), key=lambda file: file.name):
@@ -66,4 +65,4 @@ def label_columns(label_names: list[str]) -> dict[str, str]:
 
 
 def _pointer(key: str) -> str:
-    return "/" + key.replace("~", "~0").replace("/", "~1")
+    return rows.literal("/" + key.replace("~", "~0").replace("/", "~1"))

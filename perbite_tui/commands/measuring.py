@@ -26,7 +26,8 @@ Scale = Annotated[
 ]
 _STATE_FIELDS = (
     "state status volume_ml raw_volume_ml volume_low_ml volume_high_ml flags error scale_source "
-    "focal_source plate_depth_source plate_diameter_mm plate_depth_mm focal_35mm elevation_deg evidence"
+    "focal_source plate_depth_source plate_diameter_mm plate_depth_mm focal_35mm elevation_deg "
+    "evidence"
 )
 
 
@@ -101,7 +102,8 @@ def measure(
             print()
             _print_columns(
                 pairs,
-                "before_state after_state consumed_ml consumed_low_ml consumed_high_ml consumed_share",
+                "before_state after_state consumed_ml consumed_low_ml consumed_high_ml "
+                "consumed_share",
             )
     raise typer.Exit(
         Exit.SOME_FAILED if any(one.error for one in measured.states) else Exit.MEASURED
