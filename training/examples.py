@@ -16,6 +16,7 @@ from perbite_core.geometry.outline import trace_outline
 from perbite_core.geometry.window import Window
 from perbite_core.models import labels
 from perbite_core.models.dino import Dino
+from perbite_core.models.fast_specs import DINO
 from perbite_core.models.labels import Label
 from training import scene
 from training.noise import log_uniform
@@ -137,7 +138,7 @@ def main() -> None:
     options = parser.parse_args()
     cv2.setNumThreads(1)
     options.out.mkdir(parents=True, exist_ok=True)
-    scans, dino = Scans.read(options.foods), Dino("cpu")
+    scans, dino = Scans.read(options.foods), Dino(DINO, "cpu")
     for seed in range(options.first, options.first + options.count):
         rng = np.random.default_rng([list(makers).index(options.kind), seed])
         for example in makers[options.kind](rng, scans, dino):

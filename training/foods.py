@@ -43,7 +43,7 @@ def piece(rng, palette: str, scans: Scans, room_mm: float) -> Part:
         shape = shapes.roughened(rng, shapes.mound(rng, rng.uniform(30, 70)))
     else:
         shape = shapes.roughened(rng, getattr(shapes, kind, shapes.lump)(rng))
-    eaten = shapes.eaten_part(rng, shape) if rng.random() < 0.42 else None
+    eaten = shapes.eaten_part(rng, shape) if rng.random() < 0.5 else None
     part = food_part(rng, shape, palette, scans, eaten) or food_part(rng, shape, palette, scans)
     if part is None:
         return piece(rng, palette, scans, room_mm)
@@ -59,6 +59,8 @@ def piece(rng, palette: str, scans: Scans, room_mm: float) -> Part:
 def food_part(rng, shape: shapes.Shape, palette: str, scans: Scans, eaten=None) -> Part | None:
     paint = shape.paint or paints.food_paint(rng, palette, scans.swatches)
     inner = paints.food_paint(rng, palette if rng.random() < 0.5 else paints.PALE)
+    if rng.random() < 0.4:
+        inner = paints.plain(paints.colour(rng, paints.BAKED + " " + paints.PALE))
     if shape.paint is None and palette != paints.PALE and rng.random() < 0.35:
         # A crust, a topping or layers.
         level, period = shape.half_mm[2] * rng.uniform(0, 0.7), log_uniform(rng, 2, 12)
@@ -85,7 +87,12 @@ def resting(part: Part, floor: Field) -> Part:
 
 
 def _set_down(rng, part: Part, centre: np.ndarray, floor: Field) -> list[Part]:
-    part = part.moved(centre, turn(rng.uniform(0, 2 * np.pi)))
+    # Some pieces lie askew, or on their side, as when put down after a bite.
+    lean = pick(rng, {0.0: 8, 0.2: 1.5, 1.5: 0.5}) * rng.normal(1, 0.25)
+    if np.ptp(part.vertices[:, 1]) > 2 * np.ptp(part.vertices[:, 2]):
+        lean = min(lean, 0.12)
+    pose = Rotation.from_euler("xyz", [lean, rng.normal(0, 0.1) * (lean > 0), rng.uniform(0, 7)])
+    part = part.moved(centre, pose.as_matrix())
     if np.ptp(part.vertices[:, 2]) > 22:
         return [resting(part, floor)]
     # Thin food sags onto the plate's wall.

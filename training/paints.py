@@ -107,17 +107,22 @@ def _decoration(rng: np.random.Generator, radius_mm: float) -> Field:
 
 
 def smeared(rng: np.random.Generator, below: Paint, radius_mm: float) -> Paint:
-    """Sauce left on a plate: colour with no volume."""
-    streaks = noise(rng, log_uniform(rng, 3, 14) * np.array([1, rng.uniform(1, 5), 1]), 4)
-    region, opacity = noise(rng, 50, 1), rng.uniform(0.3, 0.95)
-    threshold, sharpness = rng.uniform(0.2, 1.6), log_uniform(rng, 0.7, 4)
+    """Sauce left on a plate: colour with no volume. It is pale where thin, and dark where thick."""
+    streaks = noise(rng, log_uniform(rng, 3, 14) * np.array([1, rng.uniform(1, 4), 1]), 4)
+    region, specks = noise(rng, 45, 2), noise(rng, rng.uniform(1.5, 4), 2)
+    centre = rng.normal(0, 0.2 * radius_mm, 2)
+    threshold, density = rng.uniform(-0.9, 1.2), log_uniform(rng, 0.3, 2)
+    sauce, mottle, grit = colour(rng, SAUCE), rng.uniform(0.25, 0.8), rng.uniform(1.2, 3)
 
-    def cover(points: np.ndarray) -> np.ndarray:
-        outwards = 2.5 * (np.hypot(points[:, 0], points[:, 1]) / radius_mm) ** 3
-        amount = streaks(points) + 0.7 * region(points) - threshold - outwards
-        return np.clip(amount * sharpness, 0, 1) * opacity
+    def paint(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+        outwards = 5 * np.sum((points[:, :2] - centre) ** 2, axis=1) / radius_mm**2
+        amount = 0.7 * region(points) - threshold - outwards
+        film = np.clip((amount + mottle * streaks(points)) * density, 0, 1.4)
+        film += np.clip((specks(points) + np.minimum(amount, 0) * 0.5 - grit) * 4, 0, 1.3)
+        glaze = below(points, faces)
+        return (glaze + (0.9 - glaze) * np.minimum(film, 0.6)[:, None]) * sauce ** film[:, None]
 
-    return over(below, plain(colour(rng, SAUCE)), cover)
+    return paint
 
 
 def table_paint(rng: np.random.Generator) -> Paint:

@@ -24,8 +24,8 @@ class Scene:
 
 def meal(rng: np.random.Generator, scans: Scans, *, varied: bool) -> Scene:
     """With `varied`, also what cannot be measured: no plate, odd dishes, nothing to eat."""
-    kinds = {"plate": 7, "deep": 1.6, "bowl": 0.15}
-    kind = pick(rng, kinds | {"bowl": 1.3, "square": 0.4, "none": 0.8} if varied else kinds)
+    kinds = {"plate": 7, "deep": 2.2 if varied else 0.9, "bowl": 0.15}
+    kind = pick(rng, kinds | {"bowl": 1.8, "square": 0.4, "none": 0.8} if varied else kinds)
     dish = tableware.dish(rng, kind)
     white_on_white = rng.random() < 0.1
     parts = table(rng)
@@ -56,7 +56,7 @@ def table(rng: np.random.Generator) -> list[Part]:
 
 def _glazed(rng, dish: tableware.Dish, white: bool) -> Part:
     paint = paints.plate_paint(rng, dish.radius_mm, white)
-    if rng.random() < 0.35:
+    if rng.random() < 0.5:
         paint = paints.smeared(rng, paint, dish.radius_mm)
     return dish.part(rng, paint)
 

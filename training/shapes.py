@@ -156,8 +156,9 @@ def eaten_part(rng: np.random.Generator, shape: Shape) -> Field:
     outwards = np.array([np.cos(angle), np.sin(angle), 0])
     reach = np.linalg.norm(outwards * shape.half_mm) * 0.85
     front, radius = reach * rng.uniform(-0.45, 0.65), rng.uniform(15, 32)
-    if rng.random() < 0.3:
-        return lambda points: front - points @ outwards
+    if rng.random() < 0.4:
+        slanted = outwards + np.array([0, 0, rng.normal(0, 0.25)])
+        return lambda points: front - points @ slanted
     sideways = np.cross(outwards, [0, 0, 1])
     spread = rng.permutation(np.arange(-3, 4))[: rng.integers(2, 8)] * radius * 0.8
     centres = (front + radius + rng.normal(0, 5, (len(spread), 1))) * outwards

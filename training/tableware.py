@@ -43,7 +43,7 @@ class Dish:
 
 def dish(rng: np.random.Generator, kind: str) -> Dish:
     radius = rng.uniform(60, 105) if kind == "bowl" else rng.uniform(90, 145)
-    low, high = {"bowl": (0.28, 0.5), "deep": (0.12, 0.19)}.get(kind, (0.045, 0.115))
+    low, high = {"bowl": (0.28, 0.5), "deep": (0.12, 0.22)}.get(kind, (0.045, 0.115))
     depth = 2 * radius * rng.uniform(low, high)
     well = rng.uniform(*{"bowl": (0.15, 0.45), "deep": (0.35, 0.55)}.get(kind, (0.5, 0.8)))
     out = np.concatenate([[0.001], np.linspace(well, 1, 28)])
