@@ -14,6 +14,7 @@ from perbite_core.errors import InputRefused
 FORMAT_VERSION = 1
 RECORD = "perbite-run.json"
 _LOCK = ".perbite-lock"
+_STOP = ".perbite-stop"
 _PARTIAL = ".partial"
 
 
@@ -46,6 +47,8 @@ class RunFolder:
             ) from None
         except (OSError, ValueError) as error:
             raise InputRefused(f"{self.path / RECORD} cannot be read: {error}.") from None
+        if not (isinstance(record, dict) and isinstance(record.get("format_version"), int)):
+            raise InputRefused(f"{self.path / RECORD} is not PerBite's. Name another folder.")
         if record["format_version"] > FORMAT_VERSION:
             raise InputRefused(f"{self.path} was made by a newer PerBite. Upgrade to open it.")
         return record
@@ -72,12 +75,29 @@ class RunFolder:
             pass
         return None
 
+    def ask_to_stop(self) -> None:
+        """A file, not a signal, so that it works from any machine that sees the folder."""
+        try:
+            (self.path / _STOP).touch()
+        except OSError as error:
+            raise InputRefused(f"{self.path} cannot be written to: {error.strerror}.") from None
+
+    def is_asked_to_stop(self) -> bool:
+        return (self.path / _STOP).exists()
+
     def refuse_unless_usable(self) -> None:
-        if self.driver_pid() is not None:
+        try:
+            busy, is_run = self.driver_pid() is not None, (self.path / RECORD).exists()
+            foreign = not is_run and self.path.exists() and not self._is_empty()
+        except OSError as error:
+            raise InputRefused(
+                f"{self.path} cannot be opened: {error.strerror}. Name another folder with --out."
+            ) from None
+        if busy:
             raise self._busy()
-        if (self.path / RECORD).exists():
+        if is_run:
             self.record()
-        elif self.path.exists() and not self._is_empty():
+        elif foreign:
             raise InputRefused(
                 f"{self.path} exists and is not a PerBite run, so it is left untouched. "
                 "Name a new or empty folder with --out."
@@ -102,6 +122,7 @@ class RunFolder:
                     time.sleep(0.02)
             else:
                 raise self._busy()
+            (self.path / _STOP).unlink(missing_ok=True)
             lock.truncate(0)
             print(os.getpid(), file=lock, flush=True)
             if not (self.path / RECORD).exists():
@@ -110,10 +131,11 @@ class RunFolder:
             yield
 
     def _is_empty(self) -> bool:
-        harmless = {_LOCK, partial_path(Path(RECORD)).name, ".DS_Store"}
+        harmless = {_LOCK, _STOP, partial_path(Path(RECORD)).name, ".DS_Store"}
         return self.path.is_dir() and all(entry.name in harmless for entry in self.path.iterdir())
 
     def _busy(self) -> InputRefused:
         return InputRefused(
-            f"Another run is already writing to {self.path}. Wait for it, or name another folder."
+            f"Another run is already writing to {self.path}. "
+            "Wait for it, end it with `perbite stop`, or name another folder."
         )
