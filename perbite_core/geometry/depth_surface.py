@@ -24,6 +24,7 @@ from perbite_core.geometry.depth_plate import (
     see_plate,
 )
 from perbite_core.geometry.repair import close_mesh
+from perbite_core.geometry.rim import touches_frame
 from perbite_core.geometry.solid import closed_volume_ml
 from perbite_core.geometry.surface import Surface
 
@@ -70,7 +71,7 @@ def food_from_points(
     doubts = {
         "depth_missing": known_share < 0.9,
         "depth_noisy": plate.error_mm > 0.01 * camera.plate.radius_mm,
-        "food_cut_off": food_mask[[0, -1]].any() or food_mask[:, [0, -1]].any(),
+        "food_cut_off": touches_frame(food_mask),
     }
     return DepthFood(
         mesh=mesh,

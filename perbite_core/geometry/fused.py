@@ -11,7 +11,8 @@ from perbite_core.geometry.plate_finding import NoPlateInMesh, find_plate
 from perbite_core.geometry.plate_removal import PlacedPlate, remove_plate
 from perbite_core.geometry.plate_surface import fit_plate_surface
 from perbite_core.geometry.repair import Cleanup, checked_surface, face_outward, mend
-from perbite_core.geometry.solid import CleanupStep, closed_volume_ml
+from perbite_core.geometry.solid import closed_volume_ml
+from perbite_core.results import CleanupStep
 
 __all__ = ["NoPlateInMesh", "PlatedFood", "food_on_plate"]
 

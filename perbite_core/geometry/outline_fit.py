@@ -17,8 +17,10 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.camera import PlateCamera
 from perbite_core.geometry.height_maps import rasterise
 from perbite_core.geometry.repair import closed_food
-from perbite_core.geometry.solid import CleanupStep, closed_volume_ml
+from perbite_core.geometry.rim import touches_frame
+from perbite_core.geometry.solid import closed_volume_ml
 from perbite_core.geometry.surface import Surface, axes_about
+from perbite_core.results import CleanupStep
 
 MIN_OVERLAP = 0.5
 GOOD_OVERLAP = 0.8
@@ -101,7 +103,7 @@ def fit_outline(
     doubts = {
         "poor_outline_fit": overlap < GOOD_OVERLAP,
         "ambiguous_pose": (rivals.max() / rivals.min()) ** 3 > 1.3,
-        "food_cut_off": food_mask[[0, -1]].any() or food_mask[:, [0, -1]].any(),
+        "food_cut_off": touches_frame(food_mask),
     }
     cleanup.place(scale * turned + centre_mm, float(scale / solid.size))
     placed = cleanup.surface.to_trimesh()

@@ -45,7 +45,7 @@ def dishes(chances: Floats, photo_shape: tuple[int, ...]) -> list[Mask]:
 
 
 def _rounded(dish: Mask) -> Mask:
-    """Without the slivers of its neighbours. A plate seen edge-on is all sliver, and stays whole."""
+    """Without slivers of its neighbours. A plate seen edge-on is all sliver, and stays whole."""
     inwards = ndimage.distance_transform_edt(dish)
     reach = 0.55 * inwards.max()
     body = dish & (ndimage.distance_transform_edt(inwards < reach) <= reach + 1)

@@ -13,8 +13,8 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.holes import fill_holes
 from perbite_core.geometry.hollows import hollow_core
 from perbite_core.geometry.mending import separate_sheets, weld, wind_alike
-from perbite_core.geometry.solid import CleanupStep
 from perbite_core.geometry.surface import Surface
+from perbite_core.results import CleanupStep
 
 SPECK_SHARE = 5e-4
 """Of the largest piece's volume: less than a pea beside a large potato."""

@@ -4,9 +4,6 @@ import numpy as np
 import trimesh
 
 from perbite_core.errors import Unmeasurable
-from perbite_core.results import CleanupStep
-
-__all__ = ["CleanupStep", "closed_volume_ml"]
 
 
 def closed_volume_ml(mesh: trimesh.Trimesh) -> float:

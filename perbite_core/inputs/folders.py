@@ -8,7 +8,7 @@ from perbite_core.errors import InputRefused
 from perbite_core.inputs.records import PHOTO_SUFFIXES
 from perbite_core.inputs.tables import Row
 
-_NAME = re.compile(r"(?:(.*?)[ _.-]+)?(before|after)(?:[ _.-]*\(?\d+\)?)?", re.IGNORECASE)
+_NAME = re.compile(r"(?:(.*?)[ _.-]+)?(before|after)", re.IGNORECASE)
 _SHOWN_NAMES = 10
 
 

@@ -41,16 +41,16 @@ def read_study(
     source: Path, plate_diameter_mm: float | None, *, needs_diameter: bool = True
 ) -> Study:
     """`plate_diameter_mm` stands in wherever the manifest gives none."""
+    problems = Problems(source)
     if source.is_dir():
         if needs_diameter and plate_diameter_mm is None:
             raise InputRefused("A folder needs the plate's size: add, say, --plate-diameter 24cm.")
         rows, notes = folder_rows(source)
     elif source.is_file():
-        rows, notes = _long_form(source, read_table(source, required=["item"])), []
+        rows, notes = _long_form(source, read_table(source, required=["item"]), problems), []
     else:
         raise InputRefused(f"There is no folder or manifest at {source}.")
 
-    problems = Problems(source)
     finder = FileFinder(source if source.is_dir() else source.parent)
     entries: dict[str, list[_Entry]] = {}
     for row in rows:
@@ -89,7 +89,7 @@ def state_order(name: str) -> int:
     return _PAIR.index(name) if name in _PAIR else int(name)
 
 
-def _long_form(source: Path, rows: list[Row]) -> list[Row]:
+def _long_form(source: Path, rows: list[Row], problems: Problems) -> list[Row]:
     """One row a photo, under the standard column names."""
     headings = list(dict.fromkeys(heading for row in rows for heading in row.cells))
     plate_units = {}
@@ -127,6 +127,12 @@ def _long_form(source: Path, rows: list[Row]) -> list[Row]:
             f"{source} has before and after on one row, so {unclear[0]} could mean either photo. "
             "Give each photo a row of its own, with the columns item, state and image."
         )
+    first_rows: dict[str, Row] = {}
+    for row in (row for row in rows if "item" in row.cells):
+        first = first_rows.setdefault(row.cells["item"], row)
+        if first.cells != row.cells:
+            problem = f"{first.place} has this name too. Give each plate a name of its own."
+            problems.add(row, "item", problem)
     return [photo for row in rows for photo in _photos_of_wide(row)]
 
 
