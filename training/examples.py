@@ -10,10 +10,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from pydantic_core import to_json
 
 from perbite_core.geometry.camera import PlateCamera
 from perbite_core.geometry.outline import trace_outline
 from perbite_core.geometry.window import Window
+from perbite_core.inputs.photos import png_bytes
 from perbite_core.models import labels
 from perbite_core.models.dino import Dino
 from perbite_core.models.fast_specs import DINO
@@ -29,7 +31,7 @@ Example = dict[str, np.ndarray]
 
 
 def region_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
-    meal = scene.meal(rng, scans, varied=True)
+    meal = scene.meal(rng, scans, varied=True, eater=rng if rng.random() < 0.5 else None)
     renderer = Renderer(meal.parts)
     camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.45, 1.35))
     whole = Window(0, 0, camera.lens.width, camera.lens.height)
@@ -54,7 +56,14 @@ def region_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Itera
 
 
 def shape_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
-    meal = scene.meal(rng, scans, varied=False)
+    """One meal before and after, each from a viewpoint of its own."""
+    seed = rng.integers(2**31)
+    for eater in (None, rng):
+        meal = scene.meal(np.random.default_rng(seed), scans, varied=False, eater=eater)
+        yield from _shape_example(rng, meal, dino)
+
+
+def _shape_example(rng: np.random.Generator, meal: scene.Scene, dino: Dino) -> Iterator[Example]:
     renderer = Renderer(meal.parts)
     served = RayScene(*joined([part for part in meal.parts if part.label == Label.FOOD]))
     camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.55, 1.3))
@@ -90,7 +99,8 @@ def shape_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterat
         "thickness": cell_mean(thickness) / outline.size_mm,
         "front": cell_mean(seen.depth_mm) / outline.size_mm,
         "landing": (outline.landing_mm / outline.size_mm).astype("f"),
-        "elevation_deg": camera.elevation_deg,
+        "camera": to_json(camera),
+        "food": np.frombuffer(png_bytes(food), np.uint8),
     }
 
 
@@ -141,8 +151,8 @@ def main() -> None:
     scans, dino = Scans.read(options.foods), Dino(DINO, "cpu")
     for seed in range(options.first, options.first + options.count):
         rng = np.random.default_rng([list(makers).index(options.kind), seed])
-        for example in makers[options.kind](rng, scans, dino):
-            np.savez(options.out / f"{seed:06}.npz", **example)
+        for index, example in enumerate(makers[options.kind](rng, scans, dino)):
+            np.savez(options.out / f"{seed:06}-{index}.npz", **example)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
     python -m training.fit inspection EXAMPLES
     python -m training.fit thickness EXAMPLES
 
-Every twelfth example is held out, and the figures printed are for those.
+Every eighth scene is held out, and the figures printed are for those.
 """
 
 import argparse
@@ -114,6 +114,10 @@ RECIPES = {
 }
 
 
+def is_held_out(path: Path) -> bool:
+    return int(path.name[:6]) % 8 == 0
+
+
 def read_examples(folder: Path, names: list[str]) -> tuple[list[Batch], list[Batch]]:
     fitting, held_out = [], []
     for path in sorted(folder.glob("*.npz")):
@@ -123,7 +127,7 @@ def read_examples(folder: Path, names: list[str]) -> tuple[list[Batch], list[Bat
             # A scene without a plate has only its whole view.
             example |= {"plate": None, "plate_labels": None}
         if len(example) == len(names):
-            (fitting if int(path.stem) % 12 else held_out).append(example)
+            (held_out if is_held_out(path) else fitting).append(example)
     return fitting, held_out
 
 

@@ -15,27 +15,39 @@ from training.scans import Scans
 _BALL = trimesh.creation.icosphere(1)
 
 
-def serving(rng, floor: Field, radius_mm: float, scans: Scans, palette=None) -> list[Part]:
-    """One meal. `floor` is the dish's height at (n, 2 or 3) points."""
+def serving(
+    rng, floor: Field, radius_mm: float, scans: Scans, palette=None, eater=None
+) -> list[Part]:
+    """One meal. `floor` is the dish's height at (n, 2 or 3) points.
+
+    With `eater`, a second generator, it is what is left of the meal that `rng` would serve.
+    """
     cooked = rng.random() < 0.33
     count = pick(rng, {1: 2, 2: 2, 3: 3, 4: 1.5} if cooked else {1: 7, 2: 1.5, 3: 0.6})
     parts, phase = [], rng.uniform(0, 2 * np.pi)
-    for index in range(count):
-        out = rng.uniform(0, 0.3) if count == 1 else rng.uniform(0.3, 0.48)
+    for index, seed in enumerate(rng.integers(2**31, size=count)):
+        own = np.random.default_rng(seed)
+        if eater and index and eater.random() < 0.25:
+            continue
+        hand = eater or rng
+        out = hand.uniform(0, 0.3) if count == 1 else hand.uniform(0.3, 0.48)
         centre = turn(phase + 2 * np.pi * index / count)[:, 0] * out * radius_mm
         room_mm = radius_mm * (0.95 if count == 1 else 0.6)
-        colours = palette or paints.food_palette(rng)
+        colours = palette or paints.food_palette(own)
         kind = pick(
-            rng, {"piece": 2.5 if cooked else 14, "heap": 3.5 if cooked else 1, "scatter": 1}
+            own, {"piece": 2.5 if cooked else 14, "heap": 3.5 if cooked else 1, "scatter": 1}
         )
+        # Some food comes back untouched.
+        biter = eater if eater and eater.random() < 0.93 else None
         if kind == "piece":
-            parts += _set_down(rng, piece(rng, colours, scans, room_mm), centre, floor)
+            parts += _set_down(hand, piece(own, colours, scans, room_mm, biter), centre, floor)
         else:
-            parts += heap(rng, colours, scans, centre, room_mm * 0.75, floor, kind == "scatter")
+            room_mm *= 0.75 * (biter.uniform(0.4, 0.95) if biter else 1)
+            parts += heap(own, colours, scans, centre, room_mm, floor, kind == "scatter")
     return parts
 
 
-def piece(rng, palette: str, scans: Scans, room_mm: float) -> Part:
+def piece(rng, palette: str, scans: Scans, room_mm: float, biter=None) -> Part:
     kind = pick(rng, {"slab": 5, "lump": 2.4, "roll": 2, "ring": 0.6, "mound": 0.7, "scan": 1.5})
     if kind == "scan" and scans.fruit and palette != paints.PALE:
         shape = shapes.scanned(rng, scans.fruit[rng.integers(len(scans.fruit))])
@@ -43,12 +55,13 @@ def piece(rng, palette: str, scans: Scans, room_mm: float) -> Part:
         shape = shapes.roughened(rng, shapes.mound(rng, rng.uniform(30, 70)))
     else:
         shape = shapes.roughened(rng, getattr(shapes, kind, shapes.lump)(rng))
-    eaten = shapes.eaten_part(rng, shape) if rng.random() < 0.5 else None
-    part = food_part(rng, shape, palette, scans, eaten) or food_part(rng, shape, palette, scans)
+    look, part = rng.integers(2**31), None
+    for eaten in [shapes.eaten_part(biter, shape) for _ in range(2) if biter] + [None]:
+        part = part or food_part(np.random.default_rng(look), shape, palette, scans, eaten)
     if part is None:
-        return piece(rng, palette, scans, room_mm)
+        return piece(rng, palette, scans, room_mm, biter)
     middle = (part.vertices.min(0) + part.vertices.max(0)) / 2
-    shrink = min(1, room_mm / np.linalg.norm((part.vertices - middle)[:, :2], axis=1).max())
+    shrink = min(1, 1.15 * room_mm / shape.half_mm[:2].max())
     return replace(
         part,
         vertices=(part.vertices - middle) * shrink,

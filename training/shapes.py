@@ -125,7 +125,7 @@ def scanned(rng: np.random.Generator, fruit: Fruit) -> Shape:
     """A scanned fruit on its side or its base, a little stretched and tinted."""
     radius_mm = fruit.radius_mm
     long_pole = radius_mm[[0, -1]].mean() > 1.1 * np.median(radius_mm)
-    pose = Rotation.from_euler("xyz", [0, np.pi / 2 * long_pole, 0] + rng.normal(0, 0.15, 3))
+    pose = Rotation.from_euler("xyz", rng.normal([0, np.pi / 2 * long_pole, 0], 0.15))
     if radius_mm.max() < 1.3 * np.median(radius_mm) and rng.random() < 0.5:
         pose = Rotation.random(rng=rng)
     stretch = rng.uniform(0.8, 1.2) * rng.normal(1, 0.05, 3)
