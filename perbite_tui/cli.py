@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from perbite_core.errors import InputRefused, PerBiteError
-from perbite_tui.commands import measuring, reading, setting_up
+from perbite_tui.commands import measuring, reading, scoring, setting_up, showing, stopping
 from perbite_tui.commands.options import Exit
 from perbite_tui.output import say
 
@@ -20,8 +20,14 @@ app = typer.Typer(
 for command in (
     measuring.run,
     measuring.measure,
+    showing.watch,
     reading.status,
+    stopping.stop,
     reading.sql,
+    showing.report,
+    showing.export,
+    showing.view,
+    scoring.score,
     measuring.demo,
     setting_up.doctor,
     setting_up.fetch,

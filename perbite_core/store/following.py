@@ -1,0 +1,83 @@
+"""A copy of a run's newest lines in memory, kept current by reading only what has changed."""
+
+from collections.abc import Collection
+from importlib.resources import files
+
+import duckdb
+
+from perbite_core.errors import InputRefused
+from perbite_core.store import rows
+from perbite_core.store.details import StateRecord
+from perbite_core.store.folder import RunFolder
+from perbite_core.store.queries import select
+
+# What the board and the evaluation views read.
+_FOLLOWED = (
+    "launch sequence state_id item state position labels status stage flags error finished_at "
+    "volume_ml raw_volume_ml true_volume_ml volume_low_ml volume_high_ml consumed_low_ml "
+    "consumed_high_ml chamfer_mm chamfer_to_reference_mm chamfer_from_reference_mm "
+    "reference_mesh_path"
+)
+_KEEP_NEWEST = """
+    CREATE OR REPLACE TABLE _lines AS FROM _read WHERE rowid IN (
+        SELECT arg_max(rowid, sequence) FROM _read
+        WHERE launch = (SELECT max(launch) FROM _read) GROUP BY state_id
+    );
+    DROP TABLE _read"""
+_Stamp = tuple[str, int, int]
+
+
+class FollowedJournal:
+    """Its database has `_lines`, in the followed columns, and the evaluation views over it."""
+
+    def __init__(self, run: RunFolder) -> None:
+        run.record()
+        if not any(run.journal.glob("*.parquet")):
+            raise InputRefused(f"The run in {run.path} has not begun. Try again once it has.")
+        self._folder = run.journal
+        self._read: set[_Stamp] = set()
+        self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        columns = ", ".join(f"{name} {rows.COLUMNS[name]}" for name in _FOLLOWED.split())
+        self._database.execute(f"CREATE TABLE _lines ({columns})")
+        self._database.execute(files(__package__).joinpath("sql/2_evaluation.sql").read_text())
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        """A connection for one thread."""
+        return self._database.cursor()
+
+    def catch_up(self) -> bool:
+        """Whether there was anything new."""
+        stamps = self._stamps()
+        if not (changed := stamps - self._read):
+            return False
+        lines = self._lines_sql(changed, _FOLLOWED.split())
+        with self.cursor() as database:
+            database.execute(f"CREATE OR REPLACE TABLE _read AS FROM _lines UNION ALL {lines}")
+            database.execute(_KEEP_NEWEST)
+        self._read = stamps
+        return True
+
+    def item_states(self, item: str) -> list[StateRecord]:
+        """With all their columns, in order of position."""
+        sql = f"""
+            FROM ({self._lines_sql(self._stamps(), rows.COLUMNS)}) WHERE item = ?
+            QUALIFY launch = max(launch) OVER ()
+                AND row_number() OVER (PARTITION BY state_id ORDER BY sequence DESC) = 1
+            ORDER BY state_id"""
+        with self.cursor() as database:
+            return select(database, sql, [item]).records()
+
+    def _stamps(self) -> set[_Stamp]:
+        paths = [*self._folder.glob("*.jsonl"), *self._folder.glob("*.parquet")]
+        stats = {path.name: path.stat() for path in paths}
+        return {(name, s.st_size, s.st_mtime_ns) for name, s in stats.items() if s.st_size}
+
+    def _lines_sql(self, stamps: set[_Stamp], columns: Collection[str]) -> str:
+        types = {name: rows.COLUMNS[name] for name in columns}
+        names = sorted(name for name, *_ in stamps)
+        sources = [
+            rows.read_lines_sql(self._folder, n, types) for n in names if n.endswith(".jsonl")
+        ]
+        if packed := [rows.files_literal(self._folder, n) for n in names if n.endswith(".parquet")]:
+            sources.append(f"read_parquet([{', '.join(packed)}], hive_partitioning = false)")
+        return " UNION ALL ".join(f"SELECT {', '.join(columns)} FROM {one}" for one in sources)

@@ -1,0 +1,1 @@
+"""`perbite watch`. Users' text reaches the screen only as `rich.text.Text`, never as markup."""

@@ -1,0 +1,145 @@
+"""One pair: its volumes, its pictures and how they came about."""
+
+import json
+from functools import partial
+from typing import Any, ClassVar
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from perbite_core.store.board import Board, PairRow
+from perbite_core.store.details import StateRecord
+from perbite_tui.dashboard.base import Scroller, StoreScreen, heading, key_hints, table_of
+from perbite_tui.dashboard.drawing import depletion_plot, half_cells
+from perbite_tui.figures import Section, span
+from perbite_tui.text import printable, shown
+
+_SCALE = (
+    "scale_source plate_diameter_mm plate_depth_mm plate_depth_source focal_35mm focal_source "
+    "elevation_deg"
+)
+_RESULT = (
+    "status stage volume_ml 90%_interval_ml raw_volume_ml true_volume_ml chamfer_mm "
+    "chamfer_to_reference_mm chamfer_from_reference_mm frame_time_s flags"
+)
+
+
+class DetailScreen(StoreScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,left", "app.pop_screen")]
+
+    def __init__(self, board: Board, row: PairRow) -> None:
+        super().__init__()
+        self._board, self._row, self._version = board, row, 0
+        self._pictured: object = None
+
+    def compose(self) -> ComposeResult:
+        yield Static(Text(shown(self._row.item), "bold"), classes="status")
+        with Scroller():
+            yield Static("Reading…", id="summary")
+            yield Static(id="pictures")
+            yield Static(id="facts")
+        yield key_hints("↑↓ scroll", "pgdn evidence, clean-up and timings", "esc back", "? help")
+
+    def on_mount(self) -> None:
+        self._follow()
+        self.set_interval(2, self._follow)
+
+    def on_resize(self) -> None:
+        if self._pictured:
+            self._version = 0
+            self._follow()
+
+    def _follow(self) -> None:
+        if self._version != self._board.version and "states" not in self.awaited:
+            self._version = self._board.version
+            question = partial(self._board.journal.item_states, self._row.item)
+            self.ask("states", question, self._show, partial(self.say, "#summary"))
+
+    def _show(self, states: list[StateRecord]) -> None:
+        pair = [s for s in states if s["state"] in (self._row.before_state, self._row.after_state)]
+        if not pair:
+            self.say("#summary", "The run has been started again without this pair.")
+            return
+        width = self.app.size.width - 2
+        self.query_one("#summary", Static).update(Group(*_summary(pair)))
+        self.query_one("#facts", Static).update(Group(*_depletion(states, width), *_facts(pair)))
+        pictured = (width, [(state["mesh_path"], state["photo_path"]) for state in pair])
+        if pictured != self._pictured:
+            self._pictured = pictured
+            show = self.query_one("#pictures", Static).update
+            question = partial(self._pictures, pair, width)
+            self.ask("pictures", question, show, partial(self.say, "#pictures"))
+
+    def _pictures(self, pair: list[StateRecord], width: int) -> Table:
+        from perbite_core.display.pictures import marked_photo, shaded_meshes
+
+        run, across = self._board.run.path, max(min(width // 2 - 1, 72), 8)
+        photos = [marked_photo(run, state, (across, across * 3 // 5)) for state in pair]
+        meshes = shaded_meshes(run, pair, (across, across // 4 * 2))
+        grid = Table.grid(padding=(0, 2))
+        for noun, pictures in (("photo", photos), ("mesh", meshes)):
+            if any(pictures):
+                grid.add_row(*(Text(f"{state['state']}: {noun}", "dim") for state in pair))
+                grid.add_row(*(half_cells(one) if one else Text("none") for one in pictures))
+        return grid
+
+
+def _summary(pair: list[StateRecord]) -> list[Text]:
+    sides = (
+        f"{one['state']} "
+        + (one["status"] if one["volume_ml"] is None else f"{one['volume_ml']:.1f} ml")
+        for one in pair
+    )
+    lines = [Text(" → ".join(sides), "bold")]
+    if len(pair) == 2 and all(one["status"] == "done" for one in pair):
+        before, after = pair
+        lines[0].append(f", eaten {max(before['volume_ml'] - after['volume_ml'], 0):.1f} ml")
+        if interval := span(after["consumed_low_ml"], after["consumed_high_ml"]):
+            lines[0].append(f" (90%: {interval})")
+        if (growth_ml := after["raw_volume_ml"] - before["raw_volume_ml"]) > 0:
+            advice = "Check the outlines, and that the photos are in order."
+            lines.append(Text(f"The food GREW by {growth_ml:.1f} ml. {advice}", "red"))
+    for one in pair:
+        if one["error"]:
+            lines.append(Text(f"{one['state']} FAILED: {printable(one['error'])}", "red"))
+    return lines
+
+
+def _depletion(states: list[StateRecord], width: int) -> list[Text]:
+    if len(states) < 3:
+        return []
+    timed = all(state["frame_time_s"] is not None for state in states)
+    times = [state["frame_time_s"] if timed else int(state["state"]) for state in states]
+    volumes_ml, true_ml = ([s[name] for s in states] for name in ("volume_ml", "true_volume_ml"))
+    plot = depletion_plot(times, volumes_ml, true_ml, "seconds" if timed else "state", width)
+    return [heading("Depletion, ml: ● measured" + ", + true" * any(true_ml)), plot]
+
+
+def _facts(pair: list[StateRecord]) -> list[RenderableType]:
+    def side_by_side(title: str, records: list[dict[str, Any]]) -> Section:
+        names = dict.fromkeys(name for record in records for name in record)
+        rows = [[name.replace("_", " "), *(one.get(name) for one in records)] for name in names]
+        filled = [row for row in rows if any(value not in (None, []) for value in row[1:])]
+        return Section(title, ["", *(state["state"] for state in pair)], filled)
+
+    def listed(title: str, column: str, headings: list[str]) -> Section:
+        rows = [[state["state"], *step.values()] for state in pair for step in state[column] or []]
+        return Section(title, ["state", *headings], rows)
+
+    def picked(state: StateRecord, names: str) -> dict[str, Any]:
+        interval = {"90%_interval_ml": span(state["volume_low_ml"], state["volume_high_ml"])}
+        return {name: (state | interval)[name] for name in names.split()}
+
+    scale = [picked(one, _SCALE) | json.loads(one["evidence"] or "{}") for one in pair]
+    sections = [
+        side_by_side("Result", [picked(state, _RESULT) for state in pair]),
+        side_by_side("Scale evidence", scale),
+        listed("Clean-up", "cleanup", ["step", "change ml", "detail"]),
+        listed("Timings", "stages", ["stage", "node", "device", "attempts", "seconds"]),
+        side_by_side("Labels", [json.loads(state["labels"] or "{}") for state in pair]),
+    ]
+    return [part for one in sections if one.rows for part in (heading(one.title), table_of(one))]

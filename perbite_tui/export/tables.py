@@ -1,0 +1,93 @@
+"""Every relation of a run, with a data dictionary, as CSV, Parquet or a workbook."""
+
+import csv
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from perbite_core.store.dictionary import data_dictionary
+from perbite_core.store.folder import RunFolder
+from perbite_core.store.rows import literal
+from perbite_tui.output import csv_cell
+from perbite_tui.text import printable
+
+SHEET_ROWS = 1_048_575
+"""Excel's limit, less the heading."""
+_FIRST = ("pairs", "states", "metrics")
+Rows = Iterable[Sequence[Any]]
+
+
+def write_tables(
+    run: RunFolder, database: duckdb.DuckDBPyConnection, folder: Path, suffix: str
+) -> None:
+    dictionary = data_dictionary(database, run.record().get("label_names", []))
+    names = list(dict.fromkeys([*_FIRST, *(row[0] for row in dictionary.rows)]))
+    tables = ((name, *_read(database, name)) for name in names)
+    described = ("dictionary", dictionary.columns, dictionary.rows)
+    if suffix == "xlsx":
+        _write_workbook(folder / "results.xlsx", itertools.chain(tables, [described]))
+        return
+    write_csv(folder / "dictionary.csv", dictionary.columns, dictionary.rows)
+    for name in names:
+        path = folder / f"{name}.{suffix}"
+        if suffix == "csv":
+            write_csv(path, *_read(database, name))
+        else:
+            database.execute(f"COPY {name} TO {literal(path)} (FORMAT parquet)")
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    # Without the byte-order mark, Excel misreads accented names.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(map(csv_cell, row) for row in itertools.chain([columns], rows))
+
+
+def _read(database: duckdb.DuckDBPyConnection, relation: str) -> tuple[list[str], Rows]:
+    result = database.execute(f"FROM {relation}")
+    batches = iter(lambda: result.fetchmany(5000), [])
+    rows = ([_flat(value) for value in row] for batch in batches for row in batch)
+    return [column[0] for column in result.description], rows
+
+
+def _flat(value: object) -> object:
+    if not isinstance(value, list):
+        return value
+    return ", ".join(one if isinstance(one, str) else json.dumps(one) for one in value)
+
+
+def _write_workbook(path: Path, tables: Iterable[tuple[str, Sequence[str], Rows]]) -> None:
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+
+    def cells(row: Sequence[Any]) -> Iterator[Any]:
+        for value in row:
+            if isinstance(value, str):
+                # Typed as text, or openpyxl would make a formula of `=1+1`.
+                value = WriteOnlyCell(sheet, printable(value).translate({0xFFFE: "?", 0xFFFF: "?"}))
+                value.data_type = "s"
+            yield value
+
+    book = openpyxl.Workbook(write_only=True)
+    for name, columns, rows in tables:
+        sheet = _new_sheet(book, name, columns)
+        sheet.append(cells(columns))
+        for count, row in enumerate(rows):
+            if count and count % SHEET_ROWS == 0:
+                sheet = _new_sheet(book, f"{name} {count // SHEET_ROWS + 1}", columns)
+                sheet.append(cells(columns))
+            sheet.append(cells(row))
+    book.save(path)
+
+
+def _new_sheet(book: Any, name: str, columns: Sequence[str]) -> Any:
+    from openpyxl.utils import get_column_letter
+
+    sheet = book.create_sheet(name)
+    sheet.freeze_panes = "A2"
+    for number, column in enumerate(columns, start=1):
+        sheet.column_dimensions[get_column_letter(number)].width = max(len(column) + 2, 14)
+    return sheet

@@ -1,0 +1,1 @@
+"""`perbite report`: one HTML page that needs no other file."""
