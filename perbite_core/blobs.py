@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic_core import core_schema
 
+from perbite_core.errors import Fault
+
 
 class Blob:
     __slots__ = ("content", "name", "sha256")
@@ -23,7 +25,7 @@ class Blob:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker may not share our disk, so the bytes travel.
-        return Blob, (self.name, self.read(), self.sha256)
+        return _arrived, (self.name, self.read(), self.sha256)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
@@ -38,6 +40,13 @@ class Blob:
                 through_context, info_arg=True
             ),
         )
+
+
+def _arrived(name: str, content: bytes, sha256: str) -> Blob:
+    blob = Blob(name, content)
+    if blob.sha256 != sha256:
+        raise Fault(f"{name} changed while the run was going")
+    return blob
 
 
 def _digest(content: bytes | Path) -> str:

@@ -2,12 +2,16 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import duckdb
+
 from perbite_core import provenance
 from perbite_core.blobs import Blob
+from perbite_core.errors import PerBiteError
 from perbite_core.inputs.records import Item, State, Study
 from perbite_core.results import StateResult
 from perbite_core.settings import Settings
@@ -17,6 +21,8 @@ from perbite_core.store.folder import RunFolder
 from perbite_core.store.hashes import file_hashes
 from perbite_core.store.journal import Journal, Line
 from perbite_core.stored_runner import Executor, StoredRunner
+
+_log = logging.getLogger("perbite")
 
 
 class Launch:
@@ -29,13 +35,14 @@ class Launch:
         settings: Settings,
         revisions: dict[str, dict[str, str]],
         source: Path,
+        tell: Callable[[str], None],
     ) -> None:
         self.run, self.settings, self.revisions = run, settings, revisions
         self.code = provenance.code_sha256()
-        self.kept_aside: list[Path] = []
+        self.tell = tell
         self.on_state: Callable[[StateResult], None] = lambda result: None
         states = [state for item in study.items for state in item.states]
-        self.hashes = file_hashes(run, {path for state in states for path in state.files()})
+        self.hashes = file_hashes(run, {path for state in states for path in state.files()}, tell)
         self._method_key = key_of(
             self.code, settings.model_dump(exclude={"stage_timeout_s"}), revisions
         )
@@ -60,7 +67,7 @@ class Launch:
         ]
         self.state_count = len(states)
         self.remaining_states = sum(len(item.states) for item, _ in self.remaining)
-        self._keep_note_of(publish.publish_views(run))
+        self._tell_if_kept(publish.publish_views(run))
 
     def note(self, **facts: Any) -> None:
         self._record |= facts
@@ -76,10 +83,10 @@ class Launch:
             raise errors.exceptions[0] from None
 
     def close(self) -> None:
-        self.journal.close()
-        phase = "stopped" if self.remaining_states else "finished"
-        self.note(phase=phase, ended_at=now().isoformat(), workers=[])
-        self._keep_note_of(publish.publish_tables(self.run))
+        with self.journal.closing():
+            phase = "stopped" if self.remaining_states else "finished"
+            self.note(phase=phase, ended_at=now().isoformat(), workers=[])
+            self._tell_if_kept(publish.publish_tables(self.run))
 
     def file(self, path: Path) -> Blob:
         return Blob(path.name, path, self.hashes[path])
@@ -91,9 +98,20 @@ class Launch:
         runners = [
             StoredRunner(self, executor, line, first_id) for line in self._plan(item, first_id)
         ]
-        results = await measure_item(item, self.settings, runners)
-        scoring = zip(runners, item.states, results, strict=True)
-        results = await runners[0].together(evaluate(*one) for one in scoring)
+        try:
+            results = await measure_item(item, self.settings, runners)
+            scoring = zip(runners, item.states, results, strict=True)
+            results = await runners[0].together(evaluate(*one) for one in scoring)
+        except asyncio.CancelledError:
+            for runner in runners:
+                runner.withdraw()
+            raise
+        except (OSError, PerBiteError, duckdb.Error):
+            raise
+        except Exception as error:  # A defect that one item brings out must not stop the others.
+            _log.exception("%s could not be measured", item.name)
+            reason = f"PerBite itself failed ({error!r}). Report this with the run's log."
+            results = [StateResult(state.name, reason, may_pass=True) for state in item.states]
         settled = not any(result.may_pass for result in results)
         for runner, result in zip(runners, results, strict=True):
             runner.write(result, settled=settled)
@@ -127,8 +145,9 @@ class Launch:
         views = [(v.focal_35mm, blobs(v.image, v.food_mask, v.plate_mask)) for v in state.views]
         return [state.name, views, blobs(state.mesh, state.truth.mesh)]
 
-    def _keep_note_of(self, kept: Path | None) -> None:
-        self.kept_aside += [kept] if kept else []
+    def _tell_if_kept(self, kept: Path | None) -> None:
+        if kept:
+            self.tell(f"results.duckdb had been changed, and is kept as {kept}.")
 
 
 def _numbered(study: Study) -> Iterator[tuple[Item, int]]:

@@ -8,13 +8,14 @@ from pathlib import Path
 _LIBRARIES = (
     "perbite torch transformers numpy scipy opencv-python-headless pillow trimesh duckdb ray"
 )
+_NOT_MEASURING = {"display", "evaluation", "store"}
 
 
 def code_sha256() -> str:
     """A digest of the measuring code and its fitted weights, so that no change goes unnoticed."""
     root, digest = Path(__file__).parent, hashlib.sha256()
     for path in sorted([*root.rglob("*.py"), *root.rglob("*.safetensors")]):
-        if path.parent.name != "store":
+        if path.relative_to(root).parts[0] not in _NOT_MEASURING:
             digest.update(path.read_bytes())
     return digest.hexdigest()
 

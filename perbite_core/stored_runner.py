@@ -43,7 +43,7 @@ class StoredRunner:
         self._launch, self._executor, self._planned, self._rank = launch, executor, planned, rank
         self._cache = StateCache(launch.run, planned["item"], planned["state"])
         self._history: list[tuple[str, Finished[Any]]] = []
-        self._reported = False
+        self._running = self._reported = False
 
     async def __call__(
         self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
@@ -62,6 +62,9 @@ class StoredRunner:
         return finished.output  # type: ignore[return-value]
 
     async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]:
+        work = list(work)
+        if len(work) == 1:
+            return [await work[0]]
         # All are let finish, so that none writes to the journal after its state has failed.
         outcomes = await asyncio.gather(*work, return_exceptions=True)
         for outcome in outcomes:
@@ -73,17 +76,18 @@ class StoredRunner:
         return self._launch.file(path)
 
     def report(self, result: StateResult) -> None:
-        self._reported = True
         self.write(result, settled=False)
-        self._launch.on_state(result)
+
+    def withdraw(self) -> None:
+        """The run is ending, so a state without a result goes back to the queue."""
+        if self._running and not self._reported:
+            self._launch.journal.append(self._planned)
 
     def write(self, result: StateResult, *, settled: bool) -> None:
         line = {field.name: getattr(result, field.name) for field in fields(result)}
         for name in _FILES:
             if blob := line.pop(name):
-                line[f"{name}_path"] = str(
-                    self._cache.keep(blob).relative_to(self._launch.run.path)
-                )
+                line[f"{name}_path"] = self._cache.keep(blob)
         done = [finished for _, finished in self._history]
         line |= {
             "status": result.status,
@@ -103,8 +107,12 @@ class StoredRunner:
                 for name, one in self._history
             ],
         }
-        self._launch.journal.append(self._planned | line, durable=not settled)
+        self._launch.journal.append(self._planned | line, durable=True)
+        if not self._reported:
+            self._reported = True
+            self._launch.on_state(result)
 
     def _started(self, stage: str) -> None:
         if not self._reported:
+            self._running = True
             self._launch.journal.append(self._planned | {"status": "running", "stage": stage})

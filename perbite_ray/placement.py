@@ -1,65 +1,117 @@
-"""Which models share a worker, and what a seat for a set of workers must reserve."""
+"""Which models share a worker, which go on a GPU, and what a seat for workers must reserve."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from perbite_core.models.loaded import gpu_only
 from perbite_core.models.specs import ModelSpec
+from perbite_ray.machines import Machine
 
 GEOMETRY = "geometry"
 _HOST_GB_PER_GPU_GB = 0.6
-_GPU_SEAT_THREADS = 2
+_GEOMETRY_GB = 0.4
+_GPU_WORKER_THREADS = 2
+_SMALL_POOL_GB = 3
+_MOST_COPIES_ON_A_GPU = 4
 
 
 @dataclass(frozen=True)
-class SeatPlan:
-    """A share of one node, reserved as a whole, in which each pool may keep one worker."""
+class Pool:
+    """Workers that all hold the same models."""
 
-    pools: tuple[str, ...]
+    name: str
+    models: tuple[ModelSpec, ...] = ()
+
+    @property
+    def gpu_gb(self) -> float:
+        return sum(spec.gpu_memory_gb for spec in self.models)
+
+    @property
+    def gpu_only(self) -> bool:
+        return any(map(gpu_only, self.models))
+
+
+@dataclass(frozen=True, eq=False)
+class SeatPlan:
+    """A share of one node, reserved as a whole, in which workers of these pools may sit."""
+
+    pools: tuple[Pool, ...]
     resources: Mapping[str, float]
     threads: int = 1
+    packing: tuple[tuple[Pool, ...], ...] = ()
+    """On GPUs: groups that each fit one of them, and that together hold every pool."""
 
     @property
     def on_gpu(self) -> bool:
         return "GPU" in self.resources
 
+    def fits(self, node_resources: Mapping[str, float]) -> bool:
+        return all(node_resources.get(name, 0) >= need for name, need in self.resources.items())
 
-def pool_names(models: Sequence[ModelSpec]) -> dict[ModelSpec, str]:
+    def pools_for_gpu(self, gpu_gb: float, cpus: float, seated: Counter[Pool]) -> list[Pool]:
+        """Who sits on one more GPU, given its share of its node's CPUs and who has a seat."""
+        unserved = (group for group in self.packing if not all(seated[pool] for pool in group))
+        chosen = list(max((g for g in unserved if _gb(g) <= gpu_gb), key=_gb, default=()))
+        for pool in sorted(self.pools, key=lambda pool: (seated[pool], -pool.gpu_gb)):
+            if pool not in chosen and _gb([*chosen, pool]) <= gpu_gb:
+                chosen.append(pool)
+        # Small models alone leave a GPU idle while their workers crop and resize.
+        copies = min(_MOST_COPIES_ON_A_GPU, cpus // _GPU_WORKER_THREADS)
+        if chosen and _gb(chosen) <= _SMALL_POOL_GB:
+            chosen *= int(max(1, min(copies, gpu_gb / _gb(chosen))))
+        return chosen
+
+
+@dataclass(frozen=True)
+class Placement:
+    plans: tuple[SeatPlan, ...]
+    """Each pool is in exactly one."""
+    homeless: tuple[Pool, ...]
+    """Pools that need a GPU and for which there is none with room."""
+    launches: bool
+    """Whether an autoscaler may add nodes."""
+
+
+def place(models: Sequence[ModelSpec], machines: Sequence[Machine]) -> Placement:
+    """Models go on GPUs as far as they fit. The rest share seats with geometry on CPUs."""
+    pools = sorted(_pools(models), key=lambda pool: (not pool.gpu_only, -pool.gpu_gb))
+    sizes = [gb for m in machines for gb in m.gpus_gb * min(m.launchable or 1, len(pools))]
+    gpus: list[tuple[float, list[Pool]]] = [(gb, []) for gb in sorted(sizes, reverse=True)]
+    left_over = []
+    for pool in pools:
+        room = (group for gb, group in gpus if _gb([*group, pool]) <= gb)
+        next(room, left_over).append(pool)
+
+    plans = [_cpu_plan([pool for pool in left_over if not pool.gpu_only], machines)]
+    if packing := tuple(tuple(group) for _, group in gpus if group):
+        plans.append(SeatPlan(sum(packing, ()), {"GPU": 1}, _GPU_WORKER_THREADS, packing))
+    homeless = tuple(pool for pool in left_over if pool.gpu_only)
+    return Placement(tuple(plans), homeless, any(machine.launchable for machine in machines))
+
+
+def _pools(models: Sequence[ModelSpec]) -> list[Pool]:
     """Each model has its own pool, but the prior rides with SAM 2.1, whose DINOv2 it shares."""
     with_sam2 = any(spec.name == "sam2" for spec in models)
-    return {spec: "sam2" if with_sam2 and spec.name == "prior" else spec.name for spec in models}
+    members: dict[str, list[ModelSpec]] = {}
+    for spec in models:
+        name = "sam2" if with_sam2 and spec.name == "prior" else spec.name
+        members.setdefault(name, []).append(spec)
+    return [Pool(name, tuple(specs)) for name, specs in members.items()]
 
 
-def pool_memory_gb(models: Sequence[ModelSpec]) -> dict[str, float]:
-    memory_gb: dict[str, float] = {}
-    for spec, pool in pool_names(models).items():
-        memory_gb[pool] = memory_gb.get(pool, 0) + spec.gpu_memory_gb
-    return memory_gb
+def _cpu_plan(pools: Sequence[Pool], machines: Sequence[Machine]) -> SeatPlan:
+    """A state is in one stage at a time, so a seat's workers take turns with the same cores."""
+    hosts = [machine for machine in machines if machine.cpus >= 1 and machine.memory_gb]
+    if not (pools and hosts):
+        return SeatPlan((*pools, Pool(GEOMETRY)), {"CPU": 1})
+    largest = max(hosts, key=lambda machine: machine.memory_gb)
+    needed_gb = min(_HOST_GB_PER_GPU_GB * _gb(pools) + _GEOMETRY_GB, largest.memory_gb)
+    # Where memory cannot hold a copy for every core, each copy gets several.
+    threads = int(max(1, largest.cpus // (largest.memory_gb // needed_gb)))
+    resources = {"CPU": threads, "memory": int(needed_gb * 2**30)}
+    return SeatPlan((*pools, Pool(GEOMETRY)), resources, threads)
 
 
-def seat_plans(models: Sequence[ModelSpec], nodes: Sequence[Mapping[str, float]]) -> list[SeatPlan]:
-    """`nodes` are the resources of those that run, and of those that can be launched."""
-    geometry = SeatPlan((GEOMETRY,), {"CPU": 1})
-    memory_gb = pool_memory_gb(models)
-    if not models:
-        return [geometry]
-    if any(node.get("GPU", 0) >= 1 for node in nodes):
-        return [SeatPlan((*memory_gb, GEOMETRY), {"GPU": 1}, _GPU_SEAT_THREADS), geometry]
-
-    # Large models get several cores each, as memory would not hold a copy for every core.
-    largest = max(nodes, key=lambda node: node.get("memory", 0))
-    needed = min(_HOST_GB_PER_GPU_GB * sum(memory_gb.values()) * 2**30, largest.get("memory", 0))
-    copies = max(1, largest.get("memory", 0) // max(needed, 1))
-    threads = 1 if len(memory_gb) == 1 else math.ceil(largest.get("CPU", 1) / copies)
-    return [SeatPlan((*memory_gb, GEOMETRY), {"CPU": threads, "memory": int(needed)}, threads)]
-
-
-def pools_for_gpu(gpu_gb: float, memory_gb: Mapping[str, float], seated: Counter[str]) -> list[str]:
-    """The pools to put on one more GPU: the least served first, then as many as fit."""
-    chosen = []
-    for pool in sorted(memory_gb, key=lambda pool: (seated[pool], -memory_gb[pool])):
-        if memory_gb[pool] <= gpu_gb:
-            chosen.append(pool)
-            gpu_gb -= memory_gb[pool]
-    return chosen
+def _gb(pools: Sequence[Pool]) -> float:
+    return sum(pool.gpu_gb for pool in pools)

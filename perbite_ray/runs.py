@@ -1,33 +1,40 @@
 """A whole run: check everything, measure what is left on Ray, and publish."""
 
-import asyncio
 import logging
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from perbite_core.errors import PerBiteError
+import duckdb
+
+from perbite_core.errors import InputRefused, PerBiteError
 from perbite_core.inputs.manifest import read_study
 from perbite_core.inputs.quantities import PLATE_DIAMETER_MM
 from perbite_core.launch import Launch
-from perbite_core.models.loaded import prepare_models
+from perbite_core.models.loaded import fetch_models
 from perbite_core.models.specs import ModelSpec
 from perbite_core.settings import Settings
 from perbite_core.store.folder import RunFolder
-from perbite_ray.session import ray_session
+from perbite_ray import session
+from perbite_ray.interrupts import interrupts_deferred, one_interrupt, run_until_stopped
+from perbite_ray.machines import Machine, this_machine
+from perbite_ray.placement import place
+from perbite_ray.readiness import judge
+
+_log = logging.getLogger("perbite")
 
 
 @dataclass(frozen=True)
 class Observer:
-    """How a caller follows a run."""
+    """How a caller follows a run. `message` and `progress` may be called from another thread."""
 
     message: Callable[[str], None] = lambda text: None
     progress: Callable[[int, int], None] = lambda finished, total: None
     """Given the number of states that are finished, and of all states."""
+    accepted: Callable[[], None] = lambda: None
+    """Every check has passed, the store can be read, and there is work to do."""
 
 
 def run(
@@ -41,38 +48,67 @@ def run(
 ) -> None:
     """Measures a folder or manifest into the run folder `out`, or resumes the run that is there.
 
-    Raises `InputRefused` if nothing was started. States that fail are results, not errors.
+    Raises `InputRefused` if nothing was started, and `KeyboardInterrupt` if the run was stopped,
+    by whatever means. States that fail are results, not errors.
     """
     settings, observer = settings or Settings(), observer or Observer()
-    folder = RunFolder(Path(out))
+    folder, address = RunFolder(Path(out)), session.cluster_address(address)
     folder.refuse_unless_usable()
     diameter_mm = PLATE_DIAMETER_MM.parse_optional(plate_diameter_mm)
     study = read_study(Path(source), diameter_mm, needs_diameter=settings.needs_diameter)
     has_photos = any(state.views for item in study.items for state in item.states)
     models = settings.models() if has_photos else []
-    for note in study.notes:
-        observer.message(note)
-    weights = prepare_models(models, observer.message, needs_software=address is None)
 
-    try:
-        with folder.held(), _logging_into(folder):
-            launch = Launch(folder, study, settings, weights, Path(source))
-            try:
-                if launch.remaining:
-                    _carry_out(launch, models, address, observer)
-            finally:
-                launch.close()
-                for path in launch.kept_aside:
-                    observer.message(f"results.duckdb had been changed, and is kept as {path}.")
-    except OSError as error:
-        raise PerBiteError(
-            f"The run had to stop: {error}. Put that right and run the same command to resume."
-        ) from error
+    def tell(message: str) -> None:
+        _log.info(message)
+        observer.message(message)
+
+    with one_interrupt(), _disk_errors_explained(), ExitStack() as stack:
+        if address:
+            stack.enter_context(session.joined(address))
+            from perbite_ray.cluster import survey
+
+            machines = survey(models)
+        else:
+            machines = [this_machine(models)]
+        verdict = judge(models, machines)
+        for note in (*study.notes, *verdict.notes):
+            tell(note)
+        if verdict.obstacles:
+            heading = f"The {settings.profile} profile cannot run:"
+            raise InputRefused("\n  ".join([heading, *verdict.obstacles]))
+        revisions = fetch_models(models, tell)
+
+        stack.enter_context(folder.held())
+        stack.enter_context(_logging_into(folder))
+        launch = Launch(folder, study, settings, revisions, Path(source), tell)
+        stack.callback(_close, launch)
+        if launch.remaining:
+            observer.accepted()
+            _follow(launch, observer)
+            _carry_out(launch, models, machines, remote=address is not None)
 
 
 def _carry_out(
-    launch: Launch, models: list[ModelSpec], address: str | None, observer: Observer
+    launch: Launch, models: Sequence[ModelSpec], machines: Sequence[Machine], *, remote: bool
 ) -> None:
+    with ExitStack() as stack:
+        if not remote:
+            (here,) = machines
+            stack.enter_context(session.private(len(here.gpus_gb)))
+            from perbite_ray.cluster import live_nodes, offering
+
+            # Ray knows what a container or other programs leave of this machine.
+            (node,) = live_nodes().values()
+            machines = [offering(here.name, node["Resources"], here.gpus_gb)]
+        from perbite_ray.scheduler import Scheduler
+
+        _log.info("%d states to measure on %s", launch.remaining_states, [*map(str, machines)])
+        scheduler = Scheduler(launch, place(models, machines), remote=remote)
+        run_until_stopped(scheduler.run(), launch.run.is_asked_to_stop)
+
+
+def _follow(launch: Launch, observer: Observer) -> None:
     finished = launch.state_count - launch.remaining_states
 
     def count(_: object) -> None:
@@ -82,35 +118,48 @@ def _carry_out(
 
     launch.on_state = count
     observer.progress(finished, launch.state_count)
-    with ray_session(address):
-        from perbite_ray.cluster import node_resources
-        from perbite_ray.scheduler import Scheduler
 
-        with _terminate_as_interrupt():
-            asyncio.run(Scheduler(launch, models, node_resources()).run())
+
+def _close(launch: Launch) -> None:
+    with interrupts_deferred():
+        launch.close()
+        _log.info("Ended with %d states to go", launch.remaining_states)
 
 
 @contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    """A polite kill or a hang-up ends a run as Ctrl-C does, with its results published."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGHUP):
-                if signal.getsignal(number) != signal.SIG_IGN:
-                    previous = signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
-                    stack.callback(signal.signal, number, previous or signal.SIG_DFL)
+def _disk_errors_explained() -> Iterator[None]:
+    try:
         yield
+    except (
+        OSError,
+        duckdb.IOException,
+        duckdb.TransactionException,
+        duckdb.FatalException,
+    ) as error:
+        raise PerBiteError(
+            f"The run had to stop: {str(error).rstrip('.')}. What was finished is kept. "
+            "Put that right, and run the same command to resume."
+        ) from error
+
+
+class _RunLog(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported once, when a result cannot be written."""
 
 
 @contextmanager
 def _logging_into(folder: RunFolder) -> Iterator[None]:
     folder.logs.mkdir(exist_ok=True)
-    log, handler = logging.getLogger("perbite"), logging.FileHandler(folder.logs / "driver.log")
+    handler = _RunLog(folder.logs / "driver.log")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
+    _log.setLevel(logging.INFO)
+    _log.addHandler(handler)
     try:
         yield
+    except Exception:
+        _log.exception("The run ended early")
+        raise
     finally:
-        log.removeHandler(handler)
-        handler.close()
+        _log.removeHandler(handler)
+        with suppress(OSError):
+            handler.close()

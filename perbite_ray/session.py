@@ -1,17 +1,22 @@
-"""Starting a private Ray on this machine, or joining a cluster. Import Ray only through here."""
+"""Starting a private Ray on this machine, or joining a cluster. Import Ray only within these."""
 
 import logging
 import os
 import secrets
+import site
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from perbite_core.errors import InputRefused, PerBiteError
+from perbite_ray.interrupts import interrupts_deferred
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -24,58 +29,110 @@ LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _OBJECT_STORE_BYTES = 200 * 2**20
 _LONGEST_TEMP_PATH = 20
 """Ray's socket paths add some 85 bytes to it, and may have 107."""
+_log = logging.getLogger("perbite")
+
+
+def cluster_address(address: str | None) -> str | None:
+    """None for a private Ray. Handed `local`, Ray would start one that is open to the network."""
+    return None if address in ("", "local") else address
 
 
 @contextmanager
-def ray_session(address: str | None) -> Iterator[None]:
-    """Ray, for the length of the block: a private local one unless an address is given."""
-    with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, QUIET))
-        if address is None:
-            _start_private(stack)
-        else:
-            _join(stack, address)
-        yield
-
-
-def _start_private(stack: ExitStack) -> None:
-    if "ray" in sys.modules and sys.modules["ray"]._private.ray_constants.ENABLE_RAY_CLUSTER:
-        raise PerBiteError(
+def private(gpus: int, cpus: int | None = None) -> Iterator[None]:
+    """A Ray of our own, which listens on loopback, contacts nothing and ends with the block."""
+    if (ray := sys.modules.get("ray")) and ray.is_initialized():
+        raise InputRefused('Ray is already running in this process. Pass address="auto" to use it.')
+    if ray and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+        raise InputRefused(
             "Ray is already imported, and would listen on every network interface. "
             "Set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing it, or pass an address."
         )
-    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _process_token()}
-    stack.enter_context(patch.dict(os.environ, LOOPBACK_ONLY | token))
-    import ray
-
+    token = os.environ.get("RAY_AUTH_TOKEN") or _process_token()
+    switches = QUIET | LOOPBACK_ONLY | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token}
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
-    scratch = tempfile.TemporaryDirectory(
-        prefix="pb-", dir=None if short else "/tmp", ignore_cleanup_errors=True
-    )
-    home = stack.enter_context(scratch)
-    # Unless this file is in its home, Ray asks three clouds' metadata servers where it is.
-    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-    real_home = str(Path.home())
-    stack.callback(ray.shutdown)
-    with patch.dict(os.environ, HOME=home, PERBITE_HOME=real_home):
-        ray.init(
-            address="local",
-            include_dashboard=False,
-            object_store_memory=_OBJECT_STORE_BYTES,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            _temp_dir=home,
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, switches))
+        home = stack.enter_context(
+            tempfile.TemporaryDirectory(
+                prefix="pb-", dir=None if short else "/tmp", ignore_cleanup_errors=True
+            )
         )
+        stack.callback(_log_worker_output, Path(home))
+        # Unless this file is in its home, Ray asks three clouds' metadata servers where it is.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        real_home = {"PERBITE_HOME": str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
+        with patch.dict(os.environ, real_home, HOME=home):
+            try:
+                _init(
+                    stack,
+                    address="local",
+                    num_cpus=cpus,
+                    num_gpus=gpus,
+                    include_dashboard=False,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    _temp_dir=home,
+                )
+            except Exception as error:  # Ray raises the base class when its services are slow.
+                raise PerBiteError(
+                    f"Ray did not start: {error} Check that {home} and /dev/shm have room, "
+                    "then run the same command again."
+                ) from error
+        yield
 
 
-def _join(stack: ExitStack, address: str) -> None:
+@contextmanager
+def joined(address: str) -> Iterator[None]:
+    """A cluster that is already running. A connection that the caller has made is left open."""
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, QUIET))
+        import ray
+
+        try:
+            if not ray.is_initialized():
+                _knock(address)
+                _init(stack, address=address)
+        except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+            raise InputRefused(
+                f"The Ray cluster at {address} cannot be joined: {str(error).rstrip('. ')}. "
+                "Run this on one of its nodes, with the cluster's token, and give the head's "
+                "HOST:PORT or `auto`."
+            ) from None
+        yield
+
+
+def _knock(address: str) -> None:
+    """Ray would try a closed port for many minutes."""
+    if address == "auto":
+        return
+    place = urlsplit(f"//{address}")
+    if "://" in address or not (place.hostname and place.port):
+        raise ValueError("that is not of the form HOST:PORT")
+    socket.create_connection((place.hostname, place.port), timeout=10).close()
+
+
+def _init(stack: ExitStack, **options: Any) -> None:
+    """Interrupted, Ray would leave processes behind. It would also take SIGTERM for itself."""
+    with interrupts_deferred():
+        import ray
+
+        stack.callback(_shut_down)
+        with patch("ray._private.utils.set_sigterm_handler"):
+            ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
+
+
+def _shut_down() -> None:
     import ray
 
-    stack.callback(ray.shutdown)
-    try:
-        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
-        raise InputRefused(f"The Ray cluster at {address} cannot be joined: {error}") from None
+    with interrupts_deferred():
+        ray.shutdown(wait_for_processes=True)
+
+
+def _log_worker_output(home: Path) -> None:
+    """Keeps what workers printed, such as the stack at a segfault, before Ray's logs go."""
+    for path in sorted(home.glob("session_latest/logs/worker-*.err")):
+        lines = path.read_text(errors="replace").splitlines()
+        if printed := [line for line in lines if line and not line.startswith(":")]:
+            _log.info("A worker printed:\n%s", "\n".join(printed[-200:]))
 
 
 @cache

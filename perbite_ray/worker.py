@@ -1,66 +1,95 @@
 """The actor in which stages run. It holds its models for as long as it lives."""
 
 import os
-import socket
+import pickle
+import re
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import ray
 
 from perbite_core.errors import PerBiteError, Unmeasurable
 from perbite_core.models import loaded
 from perbite_core.models.specs import ModelSpec
+from perbite_core.provenance import code_sha256
+
+OTHER_CODE = "PerBite differs from the driver's copy. Install the same version on every node."
+# After a CUDA error every later call in the process fails too, whatever its input.
+_SPOILING = re.compile(r"MemoryError|out of memory|allocate memory|CUDA|CUBLAS|cuDNN|worker ended")
 
 
 @dataclass(frozen=True)
-class Reply:
+class Outfit:
+    """What a worker must have before it takes its first stage."""
+
+    models: Mapping[ModelSpec, loaded.Revisions]
+    threads: int
+    code_sha256: str | None
+    """None where the worker runs the driver's own files."""
+    hub_token: str | None
+
+
+class Reply(NamedTuple):
     """Errors come back as values: Ray would wrap them, and some need torch to be unpickled."""
 
     output: Any = None
     refusal: str | None = None
     error: str | None = None
     trace: str = ""
-    out_of_memory: bool = False
+    spoiled: bool = False
+    """Whether a fresh worker might succeed where this one failed."""
     seconds: float = 0.0
 
 
 class Worker:
-    def __init__(self, threads: int) -> None:
-        # A private Ray has a home of its own; the weights are in the user's.
-        if home := os.environ.get("PERBITE_HOME"):
-            os.environ["HOME"] = home
-        os.environ["OMP_NUM_THREADS"] = str(threads)
-        if not ray.get_gpu_ids():
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        import cv2
+    """Stages and replies travel as plain pickles, which Ray passes on at far less cost."""
 
-        cv2.setNumThreads(threads)
+    def equip(self, outfit: Outfit) -> Reply:
+        """Its output names the device and the precision."""
+        return _attempt(lambda: _equip(outfit))
 
-    def node(self) -> str:
-        return f"{socket.gethostname()}:{ray.get_runtime_context().get_node_id()[:6]}"
+    def call(self, request: bytes) -> bytes:
+        def stage() -> Any:
+            function, args = pickle.loads(request)
+            return function(*args)
 
-    def load(self, spec: ModelSpec) -> Reply:
-        """Its output is the weights' revisions and the device."""
+        return pickle.dumps(_attempt(stage), protocol=5)
 
-        def load() -> tuple[dict[str, str], str]:
-            loaded.loaded(spec)
-            gpus = ",".join(str(gpu) for gpu in ray.get_gpu_ids())
-            return loaded.revisions(spec), f"{loaded.device()}, GPU {gpus}" if gpus else "cpu"
+    def ping(self) -> None:
+        pass
 
-        return self.call(load, ())
 
-    def call(self, stage: Callable[..., Any], args: tuple[Any, ...]) -> Reply:
-        start = time.perf_counter()
-        try:
-            return Reply(stage(*args), seconds=time.perf_counter() - start)
-        except Unmeasurable as refusal:
-            return Reply(refusal=str(refusal), seconds=time.perf_counter() - start)
-        except Exception as error:
-            kind = type(error).__name__
-            text = str(error) if isinstance(error, PerBiteError) else f"{kind}: {error}"
-            return Reply(
-                error=text, trace=traceback.format_exc(), out_of_memory=kind.endswith("MemoryError")
-            )
+def _equip(outfit: Outfit) -> str:
+    # A private Ray has a home of its own; the weights are in the user's.
+    if home := os.environ.get("PERBITE_HOME"):
+        os.environ["HOME"] = home
+    if outfit.hub_token:
+        os.environ["HF_TOKEN"] = outfit.hub_token
+    os.environ |= {"OMP_NUM_THREADS": str(outfit.threads), "OPENBLAS_NUM_THREADS": "1"}
+    if not (gpus := ray.get_gpu_ids()):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    if outfit.code_sha256 and outfit.code_sha256 != code_sha256():
+        raise PerBiteError(OTHER_CODE)
+    # Imported now, so that no stage's deadline or timing includes it.
+    import_module("perbite_core.pipeline")
+    import_module("cv2").setNumThreads(outfit.threads)
+    for spec, revisions in outfit.models.items():
+        loaded.loaded(spec, revisions)
+    device = f"cuda:{gpus[0]}" if loaded.device() == "cuda" else "cpu"
+    return " ".join([device, *sorted(set(map(loaded.precision, outfit.models)))])
+
+
+def _attempt(work: Callable[[], Any]) -> Reply:
+    start = time.perf_counter()
+    try:
+        return Reply(work(), seconds=time.perf_counter() - start)
+    except Unmeasurable as refusal:
+        return Reply(refusal=str(refusal), seconds=time.perf_counter() - start)
+    except Exception as error:
+        text = str(error) if isinstance(error, PerBiteError) else f"{type(error).__name__}: {error}"
+        spoiled = isinstance(error, OSError) or bool(_SPOILING.search(text))
+        return Reply(error=text, trace=traceback.format_exc(), spoiled=spoiled)

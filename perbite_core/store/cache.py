@@ -5,19 +5,20 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from pydantic_core import to_json
 
 from perbite_core.blobs import Blob
-from perbite_core.store.folder import RunFolder, write_atomically
+from perbite_core.store.folder import RunFolder
 
 Output = TypeVar("Output")
 
 
+@with_config(ConfigDict(ser_json_inf_nan="constants"))
 @dataclass(frozen=True)
 class Finished(Generic[Output]):
     """A stage's output, or its reason for giving none, and how it was obtained."""
@@ -49,53 +50,75 @@ def folder_name(item: str) -> str:
 
 
 class StateCache:
+    """One line for each finished stage, appended after the files that it names are written.
+
+    Files are named by their content and checked when they are next used, so one that a crash
+    left half written costs only its stage.
+    """
+
     def __init__(self, run: RunFolder, item: str, state: str) -> None:
-        self._folder = run.items / folder_name(item) / state
+        self._relative = f"{run.items.name}/{folder_name(item)}/{state}"
+        self._folder = run.path / self._relative
+        self._log = self._folder / "stages.log"
+        self._whole: dict[str, Path] = {}
+        """Files known to be as they should, by name."""
 
     def get(self, stage: Callable[..., Output], key: str) -> Finished[Output] | None:
+        text = self._entries.get(f"{stage.__name__}-{key}".encode())
         try:
-            text = self._entry(stage, key).read_bytes()
-            return _adapter(stage).validate_json(text, context=self._checked)
+            return _adapter(stage).validate_json(text, context=self._checked) if text else None
         except (FileNotFoundError, ValidationError):
             return None
 
     def put(
         self, stage: Callable[..., Output], key: str, finished: Finished[Output]
     ) -> Finished[Output]:
-        """Returns the same, with its blobs now on disk and no longer in memory."""
-        self._folder.mkdir(parents=True, exist_ok=True)
+        """Returns the same as `get` will, with its blobs on disk and no longer in memory."""
+        name = f"{stage.__name__}-{key}".encode()
         text = _adapter(stage).dump_json(finished, context=self._written)
-        write_atomically(self._entry(stage, key), text)
-        return _adapter(stage).validate_json(text, context=self._stored)
+        with self._log.open("ab") as log:
+            # The line break comes first, to end any line that a crash has torn.
+            log.write(b"\n%s %s" % (name, text))
+        self._entries[name] = text
+        return _adapter(stage).validate_json(text, context=self._checked)
 
-    def keep(self, blob: Blob) -> Path:
-        """Where the blob is in this state's folder, once it is there."""
-        path = self._path(blob.name, blob.sha256)
-        if blob.content != path:
+    def keep(self, blob: Blob) -> str:
+        """Where the blob is, relative to the run folder, once it is there."""
+        name = _file_name(blob.name, blob.sha256)
+        if name not in self._whole:
+            path = self._folder / name
+            if not (self._entries and path.exists() and Blob.of_file(path).sha256 == blob.sha256):
+                path.write_bytes(blob.read())
+            self._whole[name] = path
+        return f"{self._relative}/{name}"
+
+    @cached_property
+    def _entries(self) -> dict[bytes, bytes]:
+        try:
+            lines = self._log.read_bytes().split(b"\n")
+        except FileNotFoundError:
             self._folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, blob.read())
-        return path
-
-    def _entry(self, stage: Callable[..., Any], key: str) -> Path:
-        return self._folder / f"{stage.__name__}-{key}.json"
-
-    def _path(self, name: str, sha256: str) -> Path:
-        return self._folder / f"{Path(name).stem}-{sha256[:12]}{Path(name).suffix}"
+            return {}
+        return {name: text for name, _, text in (line.partition(b" ") for line in lines)}
 
     def _written(self, blob: Blob) -> list[str]:
         self.keep(blob)
         return [blob.name, blob.sha256]
 
-    def _stored(self, entry: list[str]) -> Blob:
-        return Blob(entry[0], self._path(*entry), entry[1])
-
     def _checked(self, entry: list[str]) -> Blob:
-        blob = Blob(entry[0], self._path(*entry))
-        if blob.sha256 != entry[1]:
-            raise ValueError("The file is not as it was written.")
-        return blob
+        name = _file_name(*entry)
+        if name not in self._whole:
+            if Blob.of_file(self._folder / name).sha256 != entry[1]:
+                raise ValueError("The file is not as it was written.")
+            self._whole[name] = self._folder / name
+        return Blob(entry[0], self._whole[name], entry[1])
+
+
+def _file_name(name: str, sha256: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return f"{stem}-{sha256[:12]}{dot}{suffix}"
 
 
 @cache
 def _adapter(stage: Callable[..., Any]) -> TypeAdapter[Finished[Any]]:
-    return TypeAdapter(Finished[get_type_hints(stage)["return"]])  # type: ignore[misc, index]
+    return TypeAdapter(Finished[get_type_hints(stage)["return"]])  # type: ignore[misc]

@@ -4,8 +4,11 @@ A launch starts from one Parquet snapshot with a line for each state of its mani
 then appended to JSON segments, and each full segment is copied to Parquet.
 """
 
+import errno
 import os
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,7 @@ from perbite_core.store.folder import RunFolder, partial_path, write_atomically
 Line = dict[str, Any]
 SEGMENT_LINES = 4000
 _LINES_PER_LAUNCH = 10**10
+_SYNC_EVERY_S = 0.5
 
 
 class Journal:
@@ -27,18 +31,20 @@ class Journal:
         earlier = [*self._folder.glob("*.parquet"), *self._folder.glob("*.jsonl")]
         self.launch = 1 + max((int(path.name[:6]) for path in earlier), default=0)
         self._sequence = self.launch * _LINES_PER_LAUNCH
-        self._segment, self._lines_in_segment = 1, 0
+        self._segment, self._lines_in_segment, self._synced_at = 1, 0, 0.0
         self._file = self._path(1, "jsonl").open("ab", buffering=0)
         self._snapshot(planned)
         for path in earlier:
             path.unlink()
 
     def append(self, line: Line, *, durable: bool = False) -> None:
+        """Any line outlives the process. `durable` ones reach the disk too, twice a second."""
         data = self._stamped(line)
         if self._file.write(data) != len(data):
-            raise OSError(28, os.strerror(28), self._file.name)
-        if durable:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._file.name)
+        if durable and time.monotonic() - self._synced_at > _SYNC_EVERY_S:
             os.fsync(self._file.fileno())
+            self._synced_at = time.monotonic()
         self._lines_in_segment += 1
         if self._lines_in_segment >= SEGMENT_LINES:
             self._roll()
@@ -57,17 +63,17 @@ class Journal:
         return settled - unsettled
 
     def close(self) -> None:
-        """Folds the launch into its snapshot, which is the quickest form to read."""
+        with self.closing():
+            pass
+
+    @contextmanager
+    def closing(self) -> Iterator[None]:
+        """Leaves the launch all in Parquet. Queries under way have the block in which to end."""
         self._file.close()
-        newest = rows.newest_sql(rows.journal_sql(self._folder))
-        _write_parquet(f"{newest} ORDER BY state_id", self._path(0, "parquet"))
-        # A view fails if no file matches its pattern, so one empty segment stays.
-        write_atomically(self._path(1, "jsonl"), b"")
-        for path in {*self._folder.glob("*-*.*")} - {
-            self._path(0, "parquet"),
-            self._path(1, "jsonl"),
-        }:
-            path.unlink()
+        self._copy(self._segment)
+        yield
+        for segment in range(max(1, self._segment - 1), self._segment + 1):
+            self._empty(segment)
 
     def _snapshot(self, planned: Iterable[Line]) -> None:
         plan_path = partial_path(self._folder / "plan")
@@ -94,15 +100,22 @@ class Journal:
         full = self._segment
         self._segment, self._lines_in_segment = full + 1, 0
         self._file = self._path(self._segment, "jsonl").open("ab", buffering=0)
-        lines = rows.read_lines_sql(self._folder, self._path(full, "jsonl").name)
-        _write_parquet(rows.newest_sql(lines), self._path(full, "parquet"))
-        # A query under way may have listed the files already. So a segment is emptied, never
-        # removed, and only a whole segment after its copy appeared.
+        self._copy(full)
         if full > 1:
-            write_atomically(self._path(full - 1, "jsonl"), b"")
+            self._empty(full - 1)
+
+    def _copy(self, segment: int) -> None:
+        """A copy takes the next sequence number, so that readers never count both."""
+        lines = rows.read_lines_sql(self._folder, self._path(segment, "jsonl").name)
+        copies = f"SELECT * REPLACE (sequence + 1 AS sequence) FROM ({rows.newest_sql(lines)})"
+        _write_parquet(copies, self._path(segment, "parquet"))
+
+    def _empty(self, segment: int) -> None:
+        """A query may have listed the file already, so it is not removed, nor emptied at once."""
+        write_atomically(self._path(segment, "jsonl"), b"")
 
     def _stamped(self, line: Line) -> bytes:
-        self._sequence += 1
+        self._sequence += 2
         return (
             to_json(line | {"launch": self.launch, "sequence": self._sequence}, inf_nan_mode="null")
             + b"\n"
@@ -112,8 +125,11 @@ class Journal:
         return self._folder / f"{self.launch:06}-{segment:06}.{suffix}"
 
     def _is_whole(self, relative: str) -> bool:
-        path = self._run.path / relative
-        return path.exists() and path.stat().st_size > 0
+        try:
+            # Plain strings: pathlib would take longer than the system call.
+            return os.stat(f"{self._run.path}/{relative}").st_size > 0  # noqa: PTH116
+        except FileNotFoundError:
+            return False
 
 
 def _connect() -> duckdb.DuckDBPyConnection:

@@ -50,7 +50,9 @@ def _install(run: RunFolder, new: Path) -> Path | None:
     kept = _set_aside(run) if run.results.exists() and not _untouched(run.results, ours) else None
     # Both are listed, so that a crash between this and the rename leaves either file known.
     write_atomically(ledger, "\n".join([*ours[-1:], Blob.of_file(new).sha256]).encode())
-    _log_of(run.results).unlink(missing_ok=True)
+    # DuckDB cannot open a file beside another file's log.
+    if _log_of(run.results).exists():
+        kept = _set_aside(run)
     new.replace(run.results)
     return kept
 
@@ -67,10 +69,11 @@ def _untouched(results: Path, ours: list[str]) -> bool:
 
 def _set_aside(run: RunFolder) -> Path:
     names = (run.path / f"results.edited-{number}.duckdb" for number in itertools.count(1))
-    kept = next(path for path in names if not path.exists())
-    if _log_of(run.results).exists():
-        _log_of(run.results).replace(_log_of(kept))
-    return run.results.replace(kept)
+    kept = next(path for path in names if not (path.exists() or _log_of(path).exists()))
+    for old, new in ((_log_of(run.results), _log_of(kept)), (run.results, kept)):
+        if old.exists():
+            old.replace(new)
+    return kept if kept.exists() else _log_of(kept)
 
 
 def _log_of(database: Path) -> Path:

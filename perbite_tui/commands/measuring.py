@@ -1,5 +1,7 @@
 """`run`, `measure` and `demo`."""
 
+import shlex
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +10,7 @@ import typer
 
 from perbite_core.errors import PerBiteError
 from perbite_tui.commands.options import Address, Config, Exit, Json, Profile
+from perbite_tui.detaching import fork_detachable
 from perbite_tui.output import print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -41,8 +44,13 @@ def run(
     config: Config = None,
     scale: Scale = None,
     address: Address = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Carry on in the background once all is checked.")
+    ] = False,
 ) -> None:
     """Measure every plate of a study, or resume doing so."""
+    leave_terminal = _fork(out) if detach else lambda: None
+
     import perbite_ray
     from perbite_tui.progress import progress_bar
     from perbite_tui.summary import print_summary
@@ -50,7 +58,7 @@ def run(
     settings, diameter = _settings(profile, config, plate_diameter, scale)
     try:
         with progress_bar() as advance:
-            observer = perbite_ray.Observer(say, advance)
+            observer = perbite_ray.Observer(say, advance, leave_terminal)
             perbite_ray.run(
                 source, out, diameter, settings=settings, address=address, observer=observer
             )
@@ -118,6 +126,21 @@ def demo(
     """Measure the rendered meals that come with PerBite."""
     say("The demo's pictures are rendered, so their true volumes are known.")
     run(Path(__file__).parents[1] / "demo" / "manifest.csv", out)
+
+
+def _fork(out: Path) -> Callable[[], None]:
+    """Returns only in the process that carries out the run."""
+    log = out / "logs" / "console.log"
+    detach = fork_detachable()
+    if callable(detach):
+        return lambda: detach(log)
+    if detach is None:
+        name = shlex.quote(str(out))
+        say(
+            f"The run goes on in the background, and writes its messages to {log}.\n"
+            f"  perbite watch {name}\n  perbite status {name}\n  perbite stop {name}"
+        )
+    raise typer.Exit(detach or 0)
 
 
 def _settings(

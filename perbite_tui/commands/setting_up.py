@@ -9,10 +9,9 @@ from perbite_tui.text import printable
 
 def doctor(profile: Profile = None, config: Config = None, address: Address = None) -> None:
     """Say what each profile lacks here or on a cluster, and how to get it."""
-    from perbite_ray.readiness import diagnose
-
     from perbite_core.provenance import versions
     from perbite_core.settings import PROFILES, load_settings
+    from perbite_ray.readiness import diagnose
 
     chosen = load_settings(profile, config)
     others = (
@@ -20,7 +19,8 @@ def doctor(profile: Profile = None, config: Config = None, address: Address = No
     )
     print(", ".join(f"{name} {version}" for name, version in versions().items()))
     machines, verdicts = diagnose([chosen, *others], address)
-    print(printable("\n".join(machines)))
+    for machine in machines:
+        print(printable(str(machine)))
     for settings, verdict in zip([chosen, *others], verdicts, strict=True):
         print(f"\n{settings.profile}: {'cannot run' if verdict.obstacles else 'ready'}")
         for kind, lines in (("missing", verdict.obstacles), ("note", verdict.notes)):
@@ -31,10 +31,12 @@ def doctor(profile: Profile = None, config: Config = None, address: Address = No
 
 def fetch(profile: Profile = None, config: Config = None) -> None:
     """Download a profile's weights ahead of time, for use offline."""
-    from perbite_core.models.loaded import prepare_models
+    from perbite_core.models.loaded import fetch_models, weights_of
     from perbite_core.settings import load_settings
 
     models = load_settings(profile, config).models()
-    prepare_models(models, say, needs_software=False)
-    for weights in dict.fromkeys(one for spec in models for one in spec.weight_sources()):
+    for note in (spec.licence_note for spec in models if spec.licence_note):
+        say(note)
+    fetch_models(models, say)
+    for weights in weights_of(models):
         print(printable(f"{weights.source}: {weights.fetch()}"))

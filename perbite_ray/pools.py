@@ -1,0 +1,222 @@
+"""Keeps each pool in workers: claims seats while work waits, and replaces what is lost."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from perbite_core.errors import PerBiteError
+from perbite_core.launch import Launch
+from perbite_ray.cluster import GPU_MEMORY_RESOURCE, Node, hub_token, live_nodes, node_name
+from perbite_ray.machines import UNKNOWN_GB, gpus_gb
+from perbite_ray.placement import Placement, SeatPlan
+from perbite_ray.seats import Queue, Seat, Slot
+from perbite_ray.worker import Outfit, Reply
+
+_STARTS_ON_A_NODE = 3
+_START_WITHIN_S = 3600
+"""Long enough to download a model."""
+_LOOK_EVERY_S = 1
+_TELL_AFTER_S = 20
+_log = logging.getLogger("perbite")
+
+
+class Pools:
+    def __init__(self, launch: Launch, placement: Placement, *, remote: bool) -> None:
+        self._launch, self._launches, self._remote = launch, placement.launches, remote
+        self.queues = [Queue(pool, plan) for plan in placement.plans for pool in plan.pools]
+        self.on_growth: Callable[[], None] = lambda: None
+        self._seats: dict[SeatPlan, list[Seat]] = {plan: [] for plan in placement.plans}
+        self._granted: Counter[SeatPlan] = Counter()
+        self._failed_starts: Counter[tuple[Queue, str]] = Counter()
+        self._last_failure: dict[Queue, str] = {}
+        self._unserved_since: dict[Queue, float] = {}
+        self._told: set[Queue] = set()
+        self._chores = asyncio.TaskGroup()
+        self._running: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def kept(self) -> AsyncIterator[None]:
+        """An error in keeping the pools ends the block. Ray takes back every seat afterwards."""
+        try:
+            async with self._chores:
+                self._spawn(self._watch())
+                yield
+                for chore in self._running:
+                    chore.cancel()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            for seats in self._seats.values():
+                for seat in seats:
+                    ray.util.remove_placement_group(seat.group)
+
+    async def take(self, queue: Queue, rank: int) -> Slot:
+        """A ready worker, to be given back with `Queue.offer`, or else to `replace`."""
+        slot = queue.take_idle()
+        while slot is None or slot not in queue.slots:
+            turn = queue.join(rank)
+            self._grow(queue)
+            slot = await turn
+        return slot
+
+    def replace(self, slot: Slot) -> None:
+        slot.kill()
+        if slot in slot.queue.slots:
+            slot.queue.empty.insert(0, slot)
+        self._grow(slot.queue)
+
+    def _grow(self, queue: Queue) -> None:
+        while queue.empty and queue.waiting > len(queue.starting):
+            slot = queue.empty.pop()
+            queue.starting.add(slot)
+            self._spawn(self._start(slot))
+        if queue.waiting <= len(queue.starting):
+            return
+        # Asking for as many again as were granted lets a pool double until the work is met.
+        seats, granted = self._seats[queue.plan], self._granted[queue.plan]
+        useful = max(self._launch.remaining_states, granted + (not queue.slots))
+        for _ in range(min(max(2 * granted, 2), useful) - len(seats)):
+            seats.append(Seat(queue.plan, ray.util.placement_group([dict(queue.plan.resources)])))
+            self._spawn(self._occupy(seats[-1]))
+
+    async def _occupy(self, seat: Seat) -> None:
+        plan = seat.plan
+        try:
+            await seat.group.ready()
+            node_id = ray.util.placement_group_table(seat.group)["bundles_to_node_id"][0]
+            node = live_nodes()[node_id]
+            seat.node_name = node_name(node)
+            gpu_gb = await self._gpu_gb(seat, node) if plan.on_gpu else 0
+        except (RayError, KeyError):  # The node was lost meanwhile.
+            self._give_up(seat)
+            return
+        pools = list(plan.pools)
+        if plan.on_gpu:
+            seated = Counter({queue.pool: len(queue.slots) for queue in self.queues})
+            cpus = node["Resources"].get("CPU", 0) / node["Resources"]["GPU"]
+            pools = plan.pools_for_gpu(gpu_gb, cpus, seated)
+        seat.node_id = node_id
+        self._granted[plan] += 1
+        for queue in self.queues:
+            if self._failed_starts[queue, node_id] < _STARTS_ON_A_NODE:
+                slots = [Slot(seat, pool, queue) for pool in pools if pool == queue.pool]
+                seat.slots += slots
+                queue.slots.update(slots)
+                queue.empty += slots
+        self._grow_all()
+
+    async def _gpu_gb(self, seat: Seat, node: Node) -> float:
+        if declared := node["Resources"].get(GPU_MEMORY_RESOURCE):
+            return float(declared)
+        seen: Any = ray.remote(gpus_gb).options(max_retries=0, **seat.options()).remote()
+        return float(min(await seen, default=UNKNOWN_GB))
+
+    async def _start(self, slot: Slot) -> None:
+        """A worker joins its pool with its models loaded, so loading costs no input an attempt."""
+        queue, seat, models = slot.queue, slot.seat, slot.pool.models
+        if slot not in queue.slots:
+            return
+        outfit = Outfit(
+            {spec: self._launch.revisions[spec.name] for spec in models},
+            seat.plan.threads if models else 1,
+            self._launch.code if self._remote else None,
+            hub_token(models) if self._remote else None,
+        )
+        slot.start()
+        try:
+            async with asyncio.timeout(_START_WITHIN_S):
+                reply: Reply = await slot.actor.equip.remote(outfit)
+        except TimeoutError:
+            reply = Reply(error=f"It was not ready in {_START_WITHIN_S} s. Run `perbite fetch`.")
+        except RayError as error:
+            reply = Reply(error="It crashed. Check that the node has memory.", trace=str(error))
+        queue.starting.discard(slot)
+        if slot not in queue.slots:
+            return
+        if reply.output is None:
+            self._failed_to_start(slot, reply)
+            return
+        slot.device, self._failed_starts[queue, seat.node_id] = reply.output, 0
+        self._last_failure.pop(queue, None)
+        _log.info("A %s worker is ready on %s (%s)", slot.pool.name, seat.node_name, slot.device)
+        queue.offer(slot)
+
+    def _failed_to_start(self, slot: Slot, reply: Reply) -> None:
+        """A node that keeps failing is left out of the pool."""
+        queue, seat = slot.queue, slot.seat
+        message = f"A {slot.pool.name} worker did not start on {seat.node_name}: {reply.error}"
+        _log.error("%s\n%s", message, reply.trace)
+        self._failed_starts[queue, seat.node_id] += 1
+        if self._failed_starts[queue, seat.node_id] >= _STARTS_ON_A_NODE:
+            self._last_failure[queue] = message
+            for unused in [slot, *queue.empty]:
+                if unused.seat.node_id == seat.node_id:
+                    queue.forget(unused)
+        self.replace(slot)
+
+    def _give_up(self, seat: Seat) -> None:
+        self._seats[seat.plan].remove(seat)
+        self._granted[seat.plan] -= bool(seat.node_id)
+        for slot in seat.slots:
+            slot.queue.forget(slot)
+        ray.util.remove_placement_group(seat.group)
+        self._grow_all()
+
+    async def _watch(self) -> None:
+        noted: list[dict[str, str]] = []
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            nodes = live_nodes()
+            seats = [seat for of_plan in self._seats.values() for seat in of_plan]
+            for seat in seats:
+                if seat.node_id and seat.node_id not in nodes:
+                    _log.warning("%s has left the cluster", seat.node_name)
+                    self._give_up(seat)
+            for queue in self.queues:
+                if queue.waiting and not queue.slots:
+                    self._mind_unserved(queue, nodes)
+                else:
+                    self._unserved_since.pop(queue, None)
+                    self._told.discard(queue)
+            workers = [
+                {"node": seat.node_name, "pool": slot.pool.name, "device": slot.device}
+                for seat in seats
+                for slot in seat.slots
+                if slot.device and seat.node_id in nodes
+            ]
+            if workers != noted:
+                self._launch.note(workers=(noted := workers))
+
+    def _mind_unserved(self, queue: Queue, nodes: dict[str, Node]) -> None:
+        """Waiting is right while a node is busy or may be launched, and pointless otherwise."""
+        tried = {seat.node_id for seat in self._seats[queue.plan]}
+        untried = any(queue.plan.fits(nodes[one]["Resources"]) for one in nodes.keys() - tried)
+        waited_s = time.monotonic() - self._unserved_since.setdefault(queue, time.monotonic())
+        if not untried and (failure := self._last_failure.get(queue)):
+            raise PerBiteError(f"{failure}\nOnce that is put right, the same command resumes.")
+        if not (untried or self._launches) and waited_s > self._launch.settings.stage_timeout_s:
+            raise PerBiteError(
+                f"No node can take a {queue.pool.name} worker, and none has joined in "
+                f"{waited_s:.0f} s. Add one, and run the same command to resume."
+            )
+        if waited_s > _TELL_AFTER_S and queue not in self._told:
+            self._told.add(queue)
+            need = "a GPU" if queue.plan.on_gpu else "a CPU"
+            self._launch.tell(f"Waiting for {need} for {queue.pool.name}; see `ray status`.")
+
+    def _grow_all(self) -> None:
+        for queue in self.queues:
+            self._grow(queue)
+        self.on_growth()
+
+    def _spawn(self, chore: Coroutine[Any, Any, None]) -> None:
+        task = self._chores.create_task(chore)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
