@@ -15,7 +15,7 @@ from perbite_core.store.queries import select
 
 _RATE_WINDOW = timedelta(minutes=5)
 # An item with a single state has a row too, with nothing on its other side.
-_PAIR_UP = """
+_PAIR_UP = r"""
     CREATE OR REPLACE TABLE _board AS
     SELECT
         b.state_id AS first_id, coalesce(a.state_id, b.state_id) AS last_id, b.item,
@@ -30,7 +30,14 @@ _PAIR_UP = """
         greatest(b.chamfer_mm, a.chamfer_mm) AS chamfer_mm,
         b.status = 'failed' OR a.status IS NOT DISTINCT FROM 'failed' AS failed,
         b.status = 'running' OR a.status IS NOT DISTINCT FROM 'running' AS running,
-        concat_ws(' ', b.labels, a.labels, b.error, a.error) AS notes
+        lower(concat_ws(
+            ' ', b.item, b.error, a.error,
+            if(len(b.flags) > 0, b.flags::VARCHAR, NULL),
+            if(len(a.flags) > 0, a.flags::VARCHAR, NULL),
+            -- Parsing is needed only to turn escapes back into letters.
+            if(contains(b.labels, '\u'), json(b.labels)::VARCHAR, b.labels),
+            if(contains(a.labels, '\u'), json(a.labels)::VARCHAR, a.labels)
+        )) AS words
     FROM _lines AS b
     LEFT JOIN (FROM _lines WHERE position > 0) AS a ON a.state_id = b.state_id + 1
     WHERE a.state_id IS NOT NULL OR b.position = 0"""
@@ -127,8 +134,7 @@ class Board:
     def page(self, selection: Selection, start: int, count: int) -> Page:
         matching = f"FROM _board WHERE {selection.show.value}"
         words = selection.search.split()
-        text = "lower(concat_ws(' ', item, flags::VARCHAR, notes))"
-        matching += f" AND contains({text}, lower(?))" * len(words)
+        matching += " AND contains(words, lower(?))" * len(words)
         direction = "DESC" if selection.descending else "ASC"
         order = f"ORDER BY {selection.sort.value} {direction} NULLS LAST, first_id"
         with self.journal.cursor() as database:
@@ -138,7 +144,7 @@ class Board:
             ids = f"SELECT first_id {matching} {order} LIMIT {count} OFFSET {start}"
             rows = select(
                 database,
-                "SELECT * EXCLUDE (failed, running, notes) FROM _board "
+                "SELECT * EXCLUDE (failed, running, words) FROM _board "
                 f"WHERE first_id IN ({ids}) {order}",
                 words,
             )

@@ -1,5 +1,6 @@
 """A copy of a run's newest lines in memory, kept current by reading only what has changed."""
 
+import threading
 from collections.abc import Collection
 from importlib.resources import files
 
@@ -18,17 +19,18 @@ _FOLLOWED = (
     "consumed_high_ml chamfer_mm chamfer_to_reference_mm chamfer_from_reference_mm "
     "reference_mesh_path"
 )
+# Copying rows costs more than reading them twice, so the newest are found first. A line can be in
+# a segment and in that segment's Parquet copy, hence the last step.
 _KEEP_NEWEST = """
-    CREATE OR REPLACE TABLE _lines AS FROM _read WHERE rowid IN (
-        SELECT arg_max(rowid, sequence) FROM _read
-        WHERE launch = (SELECT max(launch) FROM _read) GROUP BY state_id
-    );
-    DROP TABLE _read"""
+    CREATE OR REPLACE TABLE _newest AS SELECT max(sequence) AS sequence FROM ({lines})
+    GROUP BY launch, state_id QUALIFY launch = max(launch) OVER ();
+    CREATE OR REPLACE TABLE _lines AS FROM ({lines}) SEMI JOIN _newest USING (sequence);
+    DELETE FROM _lines WHERE rowid NOT IN (SELECT min(rowid) FROM _lines GROUP BY state_id)"""
 _Stamp = tuple[str, int, int]
 
 
 class FollowedJournal:
-    """Its database has `_lines`, in the followed columns, and the evaluation views over it."""
+    """Its database has `_lines` as a table, in the followed columns."""
 
     def __init__(self, run: RunFolder) -> None:
         run.record()
@@ -37,13 +39,23 @@ class FollowedJournal:
         self._folder = run.journal
         self._read: set[_Stamp] = set()
         self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self._database.execute("SET preserve_insertion_order = false")
         columns = ", ".join(f"{name} {rows.COLUMNS[name]}" for name in _FOLLOWED.split())
         self._database.execute(f"CREATE TABLE _lines ({columns})")
-        self._database.execute(files(__package__).joinpath("sql/2_evaluation.sql").read_text())
+        self._evaluation_lock, self._has_evaluation = threading.Lock(), False
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """A connection for one thread."""
         return self._database.cursor()
+
+    def evaluation_cursor(self) -> duckdb.DuckDBPyConnection:
+        """One that has the evaluation views too. They are made late, to start up sooner."""
+        database = self.cursor()
+        with self._evaluation_lock:
+            if not self._has_evaluation:
+                database.execute(files(__package__).joinpath("sql/2_evaluation.sql").read_text())
+                self._has_evaluation = True
+        return database
 
     def catch_up(self) -> bool:
         """Whether there was anything new."""
@@ -52,8 +64,8 @@ class FollowedJournal:
             return False
         lines = self._lines_sql(changed, _FOLLOWED.split())
         with self.cursor() as database:
-            database.execute(f"CREATE OR REPLACE TABLE _read AS FROM _lines UNION ALL {lines}")
-            database.execute(_KEEP_NEWEST)
+            script = _KEEP_NEWEST.format(lines=f"FROM _lines UNION ALL {lines}")
+            database.execute(f"BEGIN; {script}; COMMIT")
         self._read = stamps
         return True
 

@@ -42,7 +42,7 @@ class AccuracyScreen(StoreScreen):
             self.ask("figures", partial(self._read, wanted[1]), show, partial(self.say, "#figures"))
 
     def _read(self, width: int) -> Group:
-        with self._board.journal.cursor() as database:
+        with self._board.journal.evaluation_cursor() as database:
             figures, points = read_figures(database), agreement_points(database, resolution=60)
         parts: list[RenderableType] = [] if has_truth(figures) else [Text(NO_TRUTH)]
         for number, section in enumerate(sections(figures)):
