@@ -71,7 +71,9 @@ def sections(figures: Figures) -> list[Section]:
             "Bias and Bland-Altman limits", spans, "scope n failed bias_ml limits_of_agreement_ml"
         ),
         section_of(
-            "95% bootstrap intervals, by item", spans, "scope MAPE_% MAE_ml RMSE_ml mean_error_ml"
+            "95% bootstrap intervals, by item",
+            spans,
+            "scope failed MAPE_% MAE_ml RMSE_ml mean_error_ml",
         ),
         section_of("Truth within the 90% intervals", covered, "scope n_intervals failed coverage"),
         section_of(

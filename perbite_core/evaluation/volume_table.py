@@ -60,11 +60,13 @@ def _check_items(entries: list[tuple[Row, Entry]], problems: Problems) -> None:
     """Refuses what would otherwise lose a pair, or make a false one, without a word."""
     firsts: dict[str, tuple[Row, Entry]] = {}
     for row, entry in entries:
-        first_row, first = firsts.setdefault(entry.item.casefold(), (row, entry))
+        spelling = " ".join(entry.item.casefold().split())
+        first_row, first = firsts.setdefault(spelling, (row, entry))
         if entry.item != first.item:
             problem = (
-                f"{entry.item!r} differs only in case from {first.item!r} in {first_row.place}."
+                f"{entry.item!r} differs only in case or spacing from {first.item!r} in "
+                f"{first_row.place}. Spell them alike if they are one plate."
             )
-            problems.add(row, "item", f"{problem} Spell them alike, or more differently.")
+            problems.add(row, "item", problem)
         elif entry.state.isdigit() != first.state.isdigit():
             problems.add(row, "state", "this item mixes before and after with numbers. Use one.")

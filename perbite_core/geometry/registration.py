@@ -145,7 +145,7 @@ def _descend(matcher: _Matcher, poses: Floats, steps: int) -> Floats:
         for old, new in zip([poses, *known], [tried, *found], strict=True):
             old[better] = new[better]
         caution = np.clip(caution * np.where(better, 0.4, 4), 0.01, 1)
-    return poses[np.argsort(distance)]
+    return np.asarray(poses[np.argsort(distance)])
 
 
 def _poses(rotations: Floats, shifts_mm: Floats) -> Floats:

@@ -19,8 +19,8 @@ _FOLLOWED = (
     "consumed_high_ml chamfer_mm chamfer_to_reference_mm chamfer_from_reference_mm "
     "reference_mesh_path"
 )
-# Copying rows costs more than reading them twice, so the newest are found first. A line can be in
-# a segment and in that segment's Parquet copy, hence the last step.
+# Copying rows costs more than reading them twice, so the newest are found first. A segment that has
+# grown repeats lines that are already here, hence the last step.
 _KEEP_NEWEST = """
     CREATE OR REPLACE TABLE _newest AS SELECT max(sequence) AS sequence FROM ({lines})
     GROUP BY launch, state_id QUALIFY launch = max(launch) OVER ();

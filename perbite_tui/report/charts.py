@@ -54,7 +54,7 @@ def agreement_charts(points: list[Point], figures: Figures) -> list[Scatter]:
         x = Axis.over(mark[1] for mark in marks)
         y = Axis.over([*levels.values(), *(mark[2] for mark in marks)])
         axes = "mean of predicted and true ml", "predicted less true ml"
-        charts.append(Scatter(f"{title}: Bland-Altman", *axes, x, y, marks, levels))
+        charts.append(Scatter("Its Bland-Altman plot", *axes, x, y, marks, levels))
     return charts
 
 

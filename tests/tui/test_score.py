@@ -24,7 +24,8 @@ def write_boxes(folder, sides):
     "text",
     [
         HEADER + "rice,before,110.5,100\nrice,after,30,50\n",
-        "Results\n\nItem;State;Volume (ml);True volume (ml)\nrice;After;30 ml;0,05 l\nrice;Before;110,5;100\n",
+        "Results\n\nItem;State;Volume (ml);True volume (ml)\n"
+        "rice;After;30 ml;0,05 l\nrice;Before;110,5;100\n",
     ],
 )
 def test_a_table_is_scored_however_it_was_saved(tmp_path, text):
@@ -52,6 +53,7 @@ def test_a_missing_volume_is_a_counted_failure(tmp_path):
             "row 3, column state: 'a' before has other volumes in row 2",
         ),
         ("a,before,1,1\nA,after,1,1\n", "differs only in case"),
+        ("a b,before,1,1\na\xa0b,after,1,1\n", "differs only in case or spacing"),
         ("a,before,1,1\na,1,1,1\n", "mixes before and after with numbers"),
         ("a,during,1,1\n", "'during' is not a state"),
         ("a,before,lots,1\n", "'lots' is not a volume"),

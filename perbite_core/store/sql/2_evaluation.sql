@@ -1,4 +1,5 @@
 -- Accuracy against truth. Percentages are written as 33.87.
+-- A DuckDB 1.1 client must be able to read these views, and it has no if() function.
 
 -- Creating a view over the journal opens all its files. So these views are created over an empty
 -- table, which the end of this script replaces with the one view that reads the journal.
@@ -28,17 +29,17 @@ CREATE VIEW _errors AS
 WITH estimates AS (
     SELECT
         item, state, state_id, eaten,
-        if(eaten, 'consumed', side) AS scope,
+        CASE WHEN eaten THEN 'consumed' ELSE side END AS scope,
         CASE
             WHEN status = 'failed' OR (eaten AND before_status = 'failed') THEN 'failed'
             WHEN status = 'done' AND (NOT eaten OR before_status = 'done') THEN 'done'
             ELSE 'waiting'
         END AS status,
         -- Unclipped, as in the paper's Eq. 12.
-        if(eaten, before_ml - volume_ml, volume_ml) AS predicted_ml,
-        if(eaten, true_before_ml - true_volume_ml, true_volume_ml) AS true_ml,
-        if(eaten, consumed_low_ml, volume_low_ml) AS low_ml,
-        if(eaten, consumed_high_ml, volume_high_ml) AS high_ml
+        CASE WHEN eaten THEN before_ml - volume_ml ELSE volume_ml END AS predicted_ml,
+        CASE WHEN eaten THEN true_before_ml - true_volume_ml ELSE true_volume_ml END AS true_ml,
+        CASE WHEN eaten THEN consumed_low_ml ELSE volume_low_ml END AS low_ml,
+        CASE WHEN eaten THEN consumed_high_ml ELSE volume_high_ml END AS high_ml
     FROM _neighbours, (VALUES (false), (true)) AS kinds(eaten)
     WHERE position > 0 OR NOT eaten
 )
@@ -50,7 +51,9 @@ SELECT
 FROM estimates;
 
 CREATE VIEW comparisons AS
-SELECT item, state, scope, status, predicted_ml, true_ml, error_ml, ape, low_ml, high_ml, covered, state_id
+SELECT
+    item, state, scope, status, predicted_ml, true_ml, error_ml, ape, low_ml, high_ml, covered,
+    state_id
 FROM _errors WHERE true_ml IS NOT NULL ORDER BY state_id, eaten;
 
 CREATE VIEW metrics AS
@@ -65,7 +68,8 @@ SELECT
     count(true_ml) FILTER (status = 'waiting') AS waiting,
     count(status) - count(true_ml) AS no_truth,
     count(error_ml) - count(ape) AS zero_truth,
-    avg(if(status = 'failed' AND true_ml IS NOT NULL, 100, ape)) AS mape_with_failed,
+    avg(CASE WHEN status = 'failed' AND true_ml IS NOT NULL THEN 100 ELSE ape END)
+        AS mape_with_failed,
     avg(error_ml) AS bias_ml,
     avg(error_ml) - 1.96 * stddev_samp(error_ml) AS agreement_low_ml,
     avg(error_ml) + 1.96 * stddev_samp(error_ml) AS agreement_high_ml,
@@ -73,7 +77,7 @@ SELECT
     100 * avg(covered::INTEGER) AS coverage
 FROM _scopes AS scopes
 LEFT JOIN (
-    SELECT *, unnest([scope, if(eaten, NULL, 'all')]) AS counted_in FROM _errors
+    SELECT *, unnest([scope, CASE WHEN NOT eaten THEN 'all' END]) AS counted_in FROM _errors
 ) ON counted_in = scopes.scope
 GROUP BY place, scopes.scope ORDER BY place;
 
@@ -86,9 +90,11 @@ WITH sums AS MATERIALIZED (
         counted_in AS scope, lot, count(*) AS n, count(ape) AS n_ape, sum(ape) AS ape,
         sum(abs(error_ml)) AS absolute, sum(error_ml * error_ml) AS squared, sum(error_ml) AS signed
     FROM (
-        SELECT *, unnest([scope, if(eaten, NULL, 'all')]) AS counted_in
+        SELECT *, unnest([scope, CASE WHEN NOT eaten THEN 'all' END]) AS counted_in
         FROM (
-            SELECT scope, eaten, ape, error_ml, (dense_rank() OVER (ORDER BY md5(item)) - 1) % 200 AS lot
+            SELECT
+                scope, eaten, ape, error_ml,
+                (dense_rank() OVER (ORDER BY md5(item)) - 1) % 200 AS lot
             FROM _errors WHERE error_ml IS NOT NULL
         )
     )
@@ -134,7 +140,8 @@ FROM (
         -- The share is clipped at 0, as it is in `pairs`.
         100 * (
             true_volume_ml / nullif(true_before_ml, 0)
-            - if(volume_ml > before_ml, before_ml, volume_ml) / nullif(before_ml, 0)
+            - CASE WHEN volume_ml > before_ml THEN before_ml ELSE volume_ml END
+                / nullif(before_ml, 0)
         ) AS share_error
     FROM _neighbours WHERE position > 0
 );
@@ -170,5 +177,6 @@ SELECT
     volume_low_ml, volume_high_ml, consumed_low_ml, consumed_high_ml,
     chamfer_mm, chamfer_to_reference_mm, chamfer_from_reference_mm,
     reference_mesh_path IS NOT NULL OR list_contains(flags, 'not_scored') AS has_reference,
-    CASE WHEN state = 'after' OR position > 0 THEN 'after' WHEN state != '' THEN 'before' END AS side
+    CASE WHEN state = 'after' OR position > 0 THEN 'after' WHEN state != '' THEN 'before' END
+        AS side
 FROM _lines;

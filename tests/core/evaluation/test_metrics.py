@@ -1,3 +1,7 @@
+import json
+import os
+import subprocess
+
 import duckdb
 import numpy as np
 import pytest
@@ -103,6 +107,25 @@ def test_a_live_run_counts_what_is_waiting(tmp_path):
         with duckdb.connect(run.results, read_only=True) as database:
             found = database.execute("SELECT n, waiting, mape FROM metrics").fetchall()
     assert found == [(1, 1, 10), (1, 0, 10), (0, 1, None), (0, 1, None)]
+
+
+@pytest.mark.skipif(
+    "PERBITE_OLD_DUCKDB_PYTHON" not in os.environ, reason="needs a Python with DuckDB 1.1"
+)
+def test_an_old_client_reads_the_same_live_figures(tmp_path):
+    relations = "comparisons metrics metric_intervals pair_metrics chamfer_metrics chamfer_ranking"
+    script = (
+        "import duckdb, json, sys; old = duckdb.connect(sys.argv[1], read_only=True); "
+        "print(json.dumps([r for v in sys.argv[2:] for r in old.sql(f'FROM {v}').fetchall()]))"
+    )
+    lines = numbered(study(20))
+    with live_run(tmp_path, lines) as (run, journal):
+        for line in lines[:-5]:
+            journal.append(line)
+    python = os.environ["PERBITE_OLD_DUCKDB_PYTHON"]
+    old = subprocess.check_output([python, "-c", script, run.results, *relations.split()])
+    new = [row for name in relations.split() for row in query(tmp_path, f"FROM {name}").rows]
+    assert json.loads(old) == [pytest.approx(list(row)) for row in new]
 
 
 def test_a_sequence_has_one_before_and_a_pair_for_each_step(tmp_path):

@@ -30,7 +30,7 @@ def dented_ring():
 
 
 def floor_mm(mesh):
-    """Among random points of density d, the nearest is 1 / (2 sqrt d) away; twice, for both ways."""
+    """Among random points of density d, the nearest is 1 / (2 sqrt d) away, in both ways."""
     return np.sqrt(mesh.area / SAMPLES_PER_MESH)
 
 
