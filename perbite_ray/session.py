@@ -5,6 +5,7 @@ import os
 import secrets
 import site
 import socket
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,10 +13,11 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
 from perbite_core.errors import InputRefused, PerBiteError
+from perbite_ray import sweeper
 from perbite_ray.interrupts import interrupts_deferred
 
 QUIET = {
@@ -52,16 +54,23 @@ def private(gpus: int, cpus: int | None = None) -> Iterator[None]:
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, switches))
-        home = stack.enter_context(
-            tempfile.TemporaryDirectory(
-                prefix="pb-", dir=None if short else "/tmp", ignore_cleanup_errors=True
+        with interrupts_deferred():
+            home = tempfile.mkdtemp(prefix="pb-", dir=None if short else "/tmp")
+            sweep = [sys.executable, "-I", "-S", sweeper.__file__, home]
+            stack.enter_context(
+                subprocess.Popen(sweep, stdin=subprocess.PIPE, start_new_session=True)
             )
-        )
         stack.callback(_log_worker_output, Path(home))
         # Unless this file is in its home, Ray asks three clouds' metadata servers where it is.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        real_home = {"PERBITE_HOME": str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
-        with patch.dict(os.environ, real_home, HOME=home):
+        inherited = {
+            "HOME": home,
+            "PERBITE_HOME": str(Path.home()),
+            "PYTHONUSERBASE": site.getuserbase(),
+            sweeper.MARK: home,
+            "SPT_NOENV": "1",  # Or Ray's process titles would overwrite the mark.
+        }
+        with patch.dict(os.environ, inherited), _without_idle_services():
             try:
                 _init(
                     stack,
@@ -97,6 +106,17 @@ def joined(address: str) -> Iterator[None]:
                 "Run this on one of its nodes, with the cluster's token, and give the head's "
                 "HOST:PORT or `auto`."
             ) from None
+        yield
+
+
+@contextmanager
+def _without_idle_services() -> Iterator[None]:
+    """Ray has no switch for these three processes, which hold 250 MB and serve no local run."""
+    services = ("start_monitor", "start_log_monitor", "start_api_server")
+    with (
+        interrupts_deferred(),
+        patch.multiple("ray._private.node.Node", **dict.fromkeys(services, DEFAULT)),
+    ):
         yield
 
 
