@@ -1,6 +1,6 @@
 """Whether Chamfer depends on pose, and its speed and distance beside Open3D's ICP.
 
-python -m benchmarks.chamfer DATA [--only pose|open3d] [--pairs N]
+python -m benchmarks.chamfer DATA [--only pose|open3d] [--pairs N] [--all-points]
 """
 
 import argparse
@@ -11,7 +11,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from perbite_core.geometry.chamfer import chamfer
+from perbite_core.geometry.chamfer import SAMPLES_PER_MESH, chamfer
 from perbite_core.inputs.meshes import read_mesh
 from tests.open3d_chamfer import open3d_chamfer_mm
 
@@ -36,7 +36,7 @@ def pose_independence(meshes: dict[str, trimesh.Trimesh]) -> None:
     )
 
 
-def against_open3d(meshes: dict[str, trimesh.Trimesh], count: int) -> None:
+def against_open3d(meshes: dict[str, trimesh.Trimesh], count: int, all_points: bool) -> None:
     """A part-eaten food stands for an imperfect estimate of the whole one."""
     random = np.random.default_rng(0)
     items = [name.removesuffix("_after") for name in meshes if name.endswith("_after")]
@@ -46,7 +46,7 @@ def against_open3d(meshes: dict[str, trimesh.Trimesh], count: int) -> None:
         ours_mm, ours_s = chamfer(mesh, reference).distance_mm, time.process_time() - started
         line = f"{item}: ours {ours_mm:.3f} mm in {ours_s:.2f} CPU s"
         # Open3D's cost is in the points it moves, so it is also given the benefit of fewer.
-        for points in (1024, 16_384)[: 2 if count <= 2 else 1]:
+        for points in (1024, SAMPLES_PER_MESH) if all_points else (1024,):
             started = time.process_time()
             theirs_mm = open3d_chamfer_mm(mesh, reference, points)
             ratio = (time.process_time() - started) / ours_s
@@ -58,14 +58,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", choices=["pose", "open3d"])
-    parser.add_argument("--pairs", type=int, default=6, help="2 or fewer adds ICP on all points")
+    parser.add_argument("--pairs", type=int, default=6)
+    parser.add_argument("--all-points", action="store_true", help="about a minute a pair")
     options = parser.parse_args()
     paths = sorted((options.data / "rendered" / "truth").glob("*.ply"))
     meshes = {path.stem: read_mesh(path.read_bytes(), path.suffix) for path in paths}
     if options.only != "open3d":
         pose_independence(meshes)
     if options.only != "pose":
-        against_open3d(meshes, options.pairs)
+        against_open3d(meshes, options.pairs, options.all_points)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A run as a list of pairs that can be sorted, searched and paged while the run goes on."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum
@@ -112,16 +112,18 @@ class Board:
         self.run = run
         self.journal = FollowedJournal(run)
         self._reader = ThreadPoolExecutor(max_workers=1)
+        self._ahead: Future[None] | None = None
         self.version = 0
         """Grows whenever the rows may have changed."""
 
     def read_ahead(self) -> None:
         """Starts the first read, the only long one, so that the caller can load meanwhile."""
-        self._reader.submit(self._catch_up)
+        self._ahead = self._reader.submit(self._catch_up)
 
     def refresh(self, now: datetime) -> Progress:
         phase = self.run.phase()
-        self._reader.submit(self._catch_up).result()
+        reading, self._ahead = self._ahead or self._reader.submit(self._catch_up), None
+        reading.result()
         with self.journal.cursor() as database:
             return _progress(database, self.run.record(), phase, now)
 

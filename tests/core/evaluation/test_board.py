@@ -30,6 +30,7 @@ def test_the_board_follows_a_journal_through_compaction(tmp_path, monkeypatch):
 
 def test_the_board_forgets_an_earlier_launch(tmp_path):
     board = Board(finished_run(tmp_path, study(3)))
+    board.read_ahead()
     assert board.refresh(now()).counts.states == 6
     finished_run(tmp_path, pair("other", (2, 1)))
     assert board.refresh(now()).counts.states == 2
