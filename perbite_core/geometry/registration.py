@@ -116,7 +116,9 @@ class _Matcher:
 
         def rates(directions: Floats) -> Floats:
             directions = np.broadcast_to(directions, arms.shape)
-            return roots * np.concatenate([np.cross(arms, directions), directions], axis=2)
+            return np.asarray(
+                roots * np.concatenate([np.cross(arms, directions), directions], axis=2)
+            )
 
         def curvature(directions: Floats) -> Floats:
             jacobian = rates(directions)
@@ -145,7 +147,7 @@ def _descend(matcher: _Matcher, poses: Floats, steps: int) -> Floats:
         for old, new in zip([poses, *known], [tried, *found], strict=True):
             old[better] = new[better]
         caution = np.clip(caution * np.where(better, 0.4, 4), 0.01, 1)
-    return np.asarray(poses[np.argsort(distance)])
+    return poses[np.argsort(distance)]
 
 
 def _poses(rotations: Floats, shifts_mm: Floats) -> Floats:
