@@ -107,6 +107,7 @@ def waiting(options: argparse.Namespace, folder: Path) -> None:
     from benchmarks.waiting import record_outputs, waiting_scheduler
     from tests.drawn import DIAMETER_MM, stand_in_settings
 
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Or recording the outputs would load PyTorch.
     states, readings = options.states, []
     for number in range(states):
         (folder / f"{number}.jpg").write_text(str(number))

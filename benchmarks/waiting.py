@@ -57,7 +57,7 @@ class Reading:
 
 
 def waiting_scheduler(outputs: Path, stage_s: float, workers: int, readings: list[Reading]):
-    """Has all stages share one pool. Reads the clocks once it is full, and as it starts to drain."""
+    """Puts all stages in one pool. Reads the clocks once it is full, and before it drains."""
     from perbite_ray.placement import place
     from perbite_ray.scheduler import Scheduler
 
@@ -71,7 +71,9 @@ def waiting_scheduler(outputs: Path, stage_s: float, workers: int, readings: lis
             finished = await super().execute(wait, inputs, rank, started)
             self._busy_s += finished.seconds
             left = self._launch.remaining_states
-            if (not readings and sum(bool(one.device) for one in self._geometry.slots) == workers) or (len(readings) == 1 and left <= 2 * workers):
+            if len(readings) == 1 and left <= 8 * workers:
+                self._read(left)
+            if not readings and sum(bool(one.device) for one in self._geometry.slots) == workers:
                 self._read(left)
             return finished
 

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from itertools import product
 from typing import Any
 
 import ray
@@ -16,7 +17,8 @@ from perbite_core.launch import Launch
 from perbite_ray.cluster import GPU_MEMORY_RESOURCE, Node, hub_token, live_nodes, node_name
 from perbite_ray.machines import UNKNOWN_GB, gpus_gb
 from perbite_ray.placement import Placement, SeatPlan
-from perbite_ray.seats import Queue, Seat, Slot
+from perbite_ray.queues import Queue
+from perbite_ray.seats import Seat, Slot
 from perbite_ray.worker import Outfit, Reply
 
 _STARTS_ON_A_NODE = 3
@@ -28,10 +30,13 @@ _log = logging.getLogger("perbite")
 
 
 class Pools:
-    def __init__(self, launch: Launch, placement: Placement, *, remote: bool) -> None:
+    def __init__(
+        self, launch: Launch, placement: Placement, changed: Callable[[], None], *, remote: bool
+    ) -> None:
+        """`changed` is called whenever a pool may be able to take work, or need to `grow`."""
         self._launch, self._launches, self._remote = launch, placement.launches, remote
         self.queues = [Queue(pool, plan) for plan in placement.plans for pool in plan.pools]
-        self.on_growth: Callable[[], None] = lambda: None
+        self._changed = changed
         self._seats: dict[SeatPlan, list[Seat]] = {plan: [] for plan in placement.plans}
         self._granted: Counter[SeatPlan] = Counter()
         self._failed_starts: Counter[tuple[Queue, str]] = Counter()
@@ -46,7 +51,7 @@ class Pools:
         """An error in keeping the pools ends the block. Ray takes back every seat afterwards."""
         try:
             async with self._chores:
-                self._spawn(self._watch())
+                self.spawn(self._watch())
                 yield
                 for chore in self._running:
                     chore.cancel()
@@ -57,26 +62,22 @@ class Pools:
                 for seat in seats:
                     ray.util.remove_placement_group(seat.group)
 
-    async def take(self, queue: Queue, rank: int) -> Slot:
-        """A ready worker, to be given back with `Queue.offer`, or else to `replace`."""
-        slot = queue.take_idle()
-        while slot is None or slot not in queue.slots:
-            turn = queue.join(rank)
-            self._grow(queue)
-            slot = await turn
-        return slot
+    def offer(self, queue: Queue, slot: Slot) -> None:
+        if slot in queue.slots:
+            queue.idle.append(slot)
+        self._changed()
 
-    def replace(self, slot: Slot) -> None:
+    def replace(self, queue: Queue, slot: Slot) -> None:
         slot.kill()
-        if slot in slot.queue.slots:
-            slot.queue.empty.insert(0, slot)
-        self._grow(slot.queue)
+        if slot in queue.slots:
+            queue.empty.insert(0, slot)
+        self._changed()
 
-    def _grow(self, queue: Queue) -> None:
+    def grow(self, queue: Queue) -> None:
         while queue.empty and queue.waiting > len(queue.starting):
             slot = queue.empty.pop()
             queue.starting.add(slot)
-            self._spawn(self._start(slot))
+            self.spawn(self._start(queue, slot))
         if queue.waiting <= len(queue.starting):
             return
         # Asking for as many again as were granted lets a pool double until the work is met.
@@ -84,7 +85,7 @@ class Pools:
         useful = max(self._launch.remaining_states, granted + (not queue.slots))
         for _ in range(min(max(2 * granted, 2), useful) - len(seats)):
             seats.append(Seat(queue.plan, ray.util.placement_group([dict(queue.plan.resources)])))
-            self._spawn(self._occupy(seats[-1]))
+            self.spawn(self._occupy(seats[-1]))
 
     async def _occupy(self, seat: Seat) -> None:
         plan = seat.plan
@@ -106,11 +107,11 @@ class Pools:
         self._granted[plan] += 1
         for queue in self.queues:
             if self._failed_starts[queue, node_id] < _STARTS_ON_A_NODE:
-                slots = [Slot(seat, pool, queue) for pool in pools if pool == queue.pool]
+                slots = [Slot(seat, pool) for pool in pools if pool == queue.pool]
                 seat.slots += slots
                 queue.slots.update(slots)
                 queue.empty += slots
-        self._grow_all()
+        self._changed()
 
     async def _gpu_gb(self, seat: Seat, node: Node) -> float:
         if declared := node["Resources"].get(GPU_MEMORY_RESOURCE):
@@ -118,9 +119,9 @@ class Pools:
         seen: Any = ray.remote(gpus_gb).options(max_retries=0, **seat.options()).remote()
         return float(min(await seen, default=UNKNOWN_GB))
 
-    async def _start(self, slot: Slot) -> None:
+    async def _start(self, queue: Queue, slot: Slot) -> None:
         """A worker joins its pool with its models loaded, so loading costs no input an attempt."""
-        queue, seat, models = slot.queue, slot.seat, slot.pool.models
+        seat, models = slot.seat, slot.pool.models
         if slot not in queue.slots:
             return
         outfit = Outfit(
@@ -141,16 +142,16 @@ class Pools:
         if slot not in queue.slots:
             return
         if reply.output is None:
-            self._failed_to_start(slot, reply)
+            self._failed_to_start(queue, slot, reply)
             return
         slot.device, self._failed_starts[queue, seat.node_id] = reply.output, 0
         self._last_failure.pop(queue, None)
         _log.info("A %s worker is ready on %s (%s)", slot.pool.name, seat.node_name, slot.device)
-        queue.offer(slot)
+        self.offer(queue, slot)
 
-    def _failed_to_start(self, slot: Slot, reply: Reply) -> None:
+    def _failed_to_start(self, queue: Queue, slot: Slot, reply: Reply) -> None:
         """A node that keeps failing is left out of the pool."""
-        queue, seat = slot.queue, slot.seat
+        seat = slot.seat
         message = f"A {slot.pool.name} worker did not start on {seat.node_name}: {reply.error}"
         _log.error("%s\n%s", message, reply.trace)
         self._failed_starts[queue, seat.node_id] += 1
@@ -159,15 +160,15 @@ class Pools:
             for unused in [slot, *queue.empty]:
                 if unused.seat.node_id == seat.node_id:
                     queue.forget(unused)
-        self.replace(slot)
+        self.replace(queue, slot)
 
     def _give_up(self, seat: Seat) -> None:
         self._seats[seat.plan].remove(seat)
         self._granted[seat.plan] -= bool(seat.node_id)
-        for slot in seat.slots:
-            slot.queue.forget(slot)
+        for queue, slot in product(self.queues, seat.slots):
+            queue.forget(slot)
         ray.util.remove_placement_group(seat.group)
-        self._grow_all()
+        self._changed()
 
     async def _watch(self) -> None:
         noted: list[dict[str, str]] = []
@@ -211,12 +212,7 @@ class Pools:
             need = "a GPU" if queue.plan.on_gpu else "a CPU"
             self._launch.tell(f"Waiting for {need} for {queue.pool.name}; see `ray status`.")
 
-    def _grow_all(self) -> None:
-        for queue in self.queues:
-            self._grow(queue)
-        self.on_growth()
-
-    def _spawn(self, chore: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, chore: Coroutine[Any, Any, None]) -> None:
         task = self._chores.create_task(chore)
         self._running.add(task)
         task.add_done_callback(self._running.discard)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ray import cloudpickle
 from ray.exceptions import RayError
 
 from perbite_core.blobs import Blob
@@ -18,7 +17,8 @@ from perbite_core.runner import Output
 from perbite_core.store.cache import Finished, now
 from perbite_ray.placement import Placement
 from perbite_ray.pools import Pools
-from perbite_ray.seats import Queue, Slot
+from perbite_ray.queues import Call, Queue
+from perbite_ray.seats import Slot
 from perbite_ray.worker import Reply
 
 ATTEMPTS = 3
@@ -28,25 +28,26 @@ _log = logging.getLogger("perbite")
 
 class Scheduler:
     def __init__(self, launch: Launch, placement: Placement, *, remote: bool) -> None:
-        self._launch, self._pools = launch, Pools(launch, placement, remote=remote)
+        self._launch, self._timeout_s = launch, launch.settings.stage_timeout_s
+        self._can_dispatch, self._may_have_room = asyncio.Event(), asyncio.Event()
+        self._pools = Pools(launch, placement, self._can_dispatch.set, remote=remote)
         queues = self._pools.queues
         self._queue_of = {spec.name: queue for queue in queues for spec in queue.pool.models}
         (self._geometry,) = (queue for queue in queues if not queue.pool.models)
         self._calls = 0
-        self._changed = asyncio.Event()
-        self._pools.on_growth = self._changed.set
 
     async def run(self) -> None:
         async with self._pools.kept():
+            self._pools.spawn(self._dispatch())
             await self._launch.carry_out(self)
 
     async def room(self) -> None:
-        """Two calls for each worker keep it fed, and keep few items open at once."""
+        """Admitting no more than keeps the workers fed lets an item's states end together."""
         for _ in range(3):  # Lets the last item ask for its first stages.
             await asyncio.sleep(0)
-        while self._calls >= 4 + 2 * sum(len(queue.slots) for queue in self._pools.queues):
-            self._changed.clear()
-            await self._changed.wait()
+        while self._calls >= 4 + sum(queue.appetite for queue in self._pools.queues):
+            self._may_have_room.clear()
+            await self._may_have_room.wait()
 
     async def execute(
         self,
@@ -56,66 +57,90 @@ class Scheduler:
         started: Callable[[], None],
     ) -> Finished[Output]:
         queue = self._queue_of[args[0].name] if isinstance(args[0], ModelSpec) else self._geometry
-        name = stage.__name__
         self._calls += 1
         try:
             for attempt in range(1, ATTEMPTS + 1):
-                slot = await (self._pools.take if attempt == 1 else self._take_live)(queue, rank)
-                node, device = slot.seat.node_name, slot.device
-                started()
-                reply = await self._call(slot, stage, args)
-                if reply.spoiled:
-                    self._pools.replace(slot)
-                else:
-                    queue.offer(slot)
-                if reply.error is None:
-                    output, refusal = reply.output, reply.refusal
-                    return Finished(output, refusal, node, device, attempt, reply.seconds, now())
-                _log.error(
-                    "%s, attempt %d on %s: %s\n%s", name, attempt, node, reply.error, reply.trace
-                )
-                if not reply.spoiled:
+                call = Call(stage, args, rank, started, attempt > 1, asyncio.Future())
+                queue.put(call)
+                self._can_dispatch.set()
+                output, refusal, error, trace, spoiled, seconds = await call.reply
+                if error is None:
+                    queue.timed(stage, seconds)
+                    return Finished(
+                        output, refusal, call.node, call.device, attempt, seconds, now()
+                    )
+                what = f"The {stage.__name__} stage"
+                _log.error("%s, attempt %d on %s: %s\n%s", what, attempt, call.node, error, trace)
+                if not spoiled:
                     raise Fault(
-                        f"The {name} stage failed: {reply.error}. The same command tries again, "
+                        f"{what} failed: {error}. The same command tries again, "
                         "and the run's log has the details."
                     )
         finally:
             self._calls -= 1
-            self._changed.set()
+            self._may_have_room.set()
         raise Fault(
-            f"The {name} stage was tried {ATTEMPTS} times: {reply.error}. "
+            f"{what} was tried {ATTEMPTS} times: {error}. "
             "Run the same command again; if that fails too, replace this state's input."
         )
 
-    async def _take_live(self, queue: Queue, rank: int) -> Slot:
-        """A lost node is noticed late, and its other workers must not use up the attempts."""
-        while True:
-            slot = await self._pools.take(queue, rank)
-            try:
-                async with asyncio.timeout(self._launch.settings.stage_timeout_s):
-                    await slot.actor.ping.remote()
-            except (RayError, TimeoutError):
-                self._pools.replace(slot)
-            else:
-                return slot
+    async def _dispatch(self) -> None:
+        while await self._can_dispatch.wait():
+            self._can_dispatch.clear()
+            for queue in self._pools.queues:
+                while queue.idle and queue.waiting:
+                    self._pools.spawn(self._serve(queue, queue.idle.pop(), queue.next_batch()))
+                self._pools.grow(queue)
+            self._may_have_room.set()
 
-    async def _call(self, slot: Slot, stage: Callable[..., Any], args: tuple[Any, ...]) -> Reply:
-        timeout_s = self._launch.settings.stage_timeout_s
+    async def _serve(self, queue: Queue, slot: Slot, batch: list[Call]) -> None:
+        # A lost node is noticed late, and its other workers must not use up a call's attempts.
+        if batch[0].is_retry and not await self._answers(slot):
+            queue.put(batch[0])
+            self._pools.replace(queue, slot)
+            return
+        for call in batch:
+            call.node, call.device = slot.seat.node_name, slot.device
+            if not call.reply.cancelled():
+                call.started()
+        replies = await self._replies(slot, batch)
+        if any(reply.spoiled for reply in replies):
+            self._pools.replace(queue, slot)
+        else:
+            self._pools.offer(queue, slot)
+        for call, reply in zip(batch, replies, strict=True):
+            if not call.reply.cancelled():
+                call.reply.set_result(reply)
+
+    async def _answers(self, slot: Slot) -> bool:
         try:
-            if _is_large_file(args[0]):
-                request = await asyncio.to_thread(cloudpickle.dumps, (stage, args))
-            else:
-                request = cloudpickle.dumps((stage, args))
+            async with asyncio.timeout(self._timeout_s):
+                await slot.actor.ping.remote()
+        except (RayError, TimeoutError):
+            return False
+        return True
+
+    async def _replies(self, slot: Slot, batch: list[Call]) -> list[Reply]:
+        try:
+            slow = any(_is_large_file(call.args[0]) for call in batch)
+            request = await asyncio.to_thread(_packed, batch) if slow else _packed(batch)
         except OSError as error:
-            return Reply(error=f"its input could not be read ({error})")
+            unread = Reply(error=f"its input could not be read ({error})", spoiled=len(batch) > 1)
+            return [unread] * len(batch)
         try:
-            async with asyncio.timeout(timeout_s):
-                reply: Reply = pickle.loads(await slot.actor.call.remote(request))
+            async with asyncio.timeout(self._timeout_s):
+                replies: list[Reply] = pickle.loads(await slot.actor.call.remote(request))
+                return replies
         except TimeoutError:
-            return Reply(error=f"it took longer than stage_timeout_s = {timeout_s:g}", spoiled=True)
+            cause, trace = f"it took longer than stage_timeout_s = {self._timeout_s:g}", ""
         except RayError as error:
-            return Reply(error="its worker crashed or was lost", trace=str(error), spoiled=True)
-        return reply
+            cause, trace = "its worker crashed or was lost", str(error)
+        return [Reply(error=cause, trace=trace, spoiled=True)] * len(batch)
+
+
+def _packed(batch: list[Call]) -> bytes:
+    """Each call on its own, so that one that cannot be unpacked fails alone."""
+    return pickle.dumps([pickle.dumps((call.stage, call.args)) for call in batch])
 
 
 def _is_large_file(value: object) -> bool:

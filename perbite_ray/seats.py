@@ -1,8 +1,5 @@
-"""Reserved shares of nodes, the workers that sit in them, and the queue for each pool."""
+"""Reserved shares of nodes, and the workers that sit in them."""
 
-import asyncio
-import heapq
-import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,11 +36,10 @@ class Seat:
 
 @dataclass(eq=False)
 class Slot:
-    """A place for one worker, which is given one call at a time."""
+    """A place for one worker, which is given one batch of calls at a time."""
 
     seat: Seat
     pool: Pool
-    queue: "Queue"
     actor: Any = None
     device: str | None = None
     """None until the worker is ready."""
@@ -55,45 +51,3 @@ class Slot:
         if self.actor:
             ray.kill(self.actor)
         self.actor = self.device = None
-
-
-class Queue:
-    """Hands a pool's idle workers to those that wait for one, lowest rank first."""
-
-    def __init__(self, pool: Pool, plan: SeatPlan) -> None:
-        self.pool, self.plan = pool, plan
-        self.slots: set[Slot] = set()
-        """Every slot that can serve, whatever it is doing."""
-        self.empty: list[Slot] = []
-        self.starting: set[Slot] = set()
-        self._idle: list[Slot] = []
-        self._waiting: list[tuple[int, int, asyncio.Future[Slot]]] = []
-        self._arrivals = itertools.count()
-
-    @property
-    def waiting(self) -> int:
-        return len(self._waiting)
-
-    def take_idle(self) -> Slot | None:
-        return self._idle.pop() if self._idle else None
-
-    def join(self, rank: int) -> asyncio.Future[Slot]:
-        turn: asyncio.Future[Slot] = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (rank, next(self._arrivals), turn))
-        return turn
-
-    def offer(self, slot: Slot) -> None:
-        if slot not in self.slots:
-            return
-        while self._waiting:
-            _, _, turn = heapq.heappop(self._waiting)
-            if not turn.cancelled():
-                turn.set_result(slot)
-                return
-        self._idle.append(slot)
-
-    def forget(self, slot: Slot) -> None:
-        self.slots.discard(slot)
-        self.starting.discard(slot)
-        self.empty = [other for other in self.empty if other is not slot]
-        self._idle = [other for other in self._idle if other is not slot]

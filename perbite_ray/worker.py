@@ -50,14 +50,10 @@ class Worker:
 
     def equip(self, outfit: Outfit) -> Reply:
         """Its output names the device and the precision."""
-        return _attempt(lambda: _equip(outfit))
+        return _attempt(_equip, outfit)
 
-    def call(self, request: bytes) -> bytes:
-        def stage() -> Any:
-            function, args = pickle.loads(request)
-            return function(*args)
-
-        return pickle.dumps(_attempt(stage), protocol=5)
+    def call(self, batch: bytes) -> bytes:
+        return pickle.dumps([_attempt(_run, call) for call in pickle.loads(batch)])
 
     def ping(self) -> None:
         pass
@@ -83,10 +79,15 @@ def _equip(outfit: Outfit) -> str:
     return " ".join([device, *sorted(set(map(loaded.precision, outfit.models)))])
 
 
-def _attempt(work: Callable[[], Any]) -> Reply:
+def _run(call: bytes) -> Any:
+    stage, args = pickle.loads(call)
+    return stage(*args)
+
+
+def _attempt(work: Callable[[Any], Any], given: object) -> Reply:
     start = time.perf_counter()
     try:
-        return Reply(work(), seconds=time.perf_counter() - start)
+        return Reply(work(given), seconds=time.perf_counter() - start)
     except Unmeasurable as refusal:
         return Reply(refusal=str(refusal), seconds=time.perf_counter() - start)
     except Exception as error:

@@ -43,6 +43,7 @@ class Rigged(ByColour):
     def segment(self, pixels, plate=None):
         width = pixels.shape[1]
         _note(self._control, "segment", width=width)
+        time.sleep(0.15)  # As slow as a real segmenter, which never shares a batch.
         order = self._control / f"{width}.order"
         fault, always = json.loads(order.read_text()) if order.exists() else (None, False)
         if fault and not always:

@@ -1,0 +1,79 @@
+"""The calls that wait for a pool's workers, and the order and batches in which they go."""
+
+import asyncio
+import heapq
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from perbite_ray.placement import Pool, SeatPlan
+from perbite_ray.seats import Slot
+from perbite_ray.worker import Reply
+
+_BATCH_S = 0.1
+"""A trip through Ray costs the driver about a millisecond, so quick stages share one."""
+_MOST_IN_A_BATCH = 8
+
+
+@dataclass(eq=False)
+class Call:
+    """One attempt at a stage."""
+
+    stage: Callable[..., Any]
+    args: tuple[Any, ...]
+    rank: int
+    started: Callable[[], None]
+    is_retry: bool
+    reply: asyncio.Future[Reply]
+    node: str = ""
+    device: str | None = None
+
+
+class Queue:
+    def __init__(self, pool: Pool, plan: SeatPlan) -> None:
+        self.pool, self.plan = pool, plan
+        self.slots: set[Slot] = set()
+        """Every slot that can serve, whatever it is doing."""
+        self.empty: list[Slot] = []
+        self.starting: set[Slot] = set()
+        self.idle: list[Slot] = []
+        self._waiting: list[tuple[int, int, Call]] = []
+        self._arrivals = itertools.count()
+        self._usual_s: dict[Callable[..., Any], float] = {}
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def appetite(self) -> int:
+        """Calls enough for each worker to have one batch in hand, and one waiting."""
+        mean_s = sum(self._usual_s.values()) / len(self._usual_s) if self._usual_s else math.inf
+        batch = _BATCH_S / max(mean_s, _BATCH_S / _MOST_IN_A_BATCH)
+        return 2 * max(1, int(batch)) * len(self.slots)
+
+    def put(self, call: Call) -> None:
+        heapq.heappush(self._waiting, (call.rank, next(self._arrivals), call))
+
+    def next_batch(self) -> list[Call]:
+        """Lowest rank first. A retry goes alone, so that a second crash names the culprit."""
+        batch: list[Call] = []
+        total_s = 0.0
+        while self._waiting and len(batch) < _MOST_IN_A_BATCH:
+            call = self._waiting[0][2]
+            total_s += math.inf if call.is_retry else self._usual_s.get(call.stage, math.inf)
+            if batch and total_s > _BATCH_S:
+                break
+            batch.append(heapq.heappop(self._waiting)[2])
+        return batch
+
+    def timed(self, stage: Callable[..., Any], seconds: float) -> None:
+        self._usual_s[stage] = 0.8 * self._usual_s.get(stage, seconds) + 0.2 * seconds
+
+    def forget(self, slot: Slot) -> None:
+        self.slots.discard(slot)
+        self.starting.discard(slot)
+        self.empty = [other for other in self.empty if other is not slot]
+        self.idle = [other for other in self.idle if other is not slot]

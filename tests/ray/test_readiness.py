@@ -1,0 +1,151 @@
+"""What `doctor` says, and what is refused before any work."""
+
+import os
+import socket
+import sys
+from typing import ClassVar
+
+import pytest
+from huggingface_hub import constants
+
+from perbite_core.errors import InputRefused
+from perbite_core.models.loaded import gpu_only
+from perbite_core.models.specs import HunyuanSpec, Sam3Spec
+from perbite_ray import machines
+from perbite_ray.machines import Machine
+from perbite_ray.readiness import diagnose, judge
+from tests.core.models.test_weights import hub  # noqa: F401
+from tests.drawn import ColourSegmenter, stand_in_settings
+from tests.ray.clusters import GPU_GB
+from tests.ray.lab import ended
+from tests.ray.rigged import HubSegmenter
+
+
+class Giant(ColourSegmenter):
+    needs_gpu: ClassVar[bool] = True
+
+    @property
+    def gpu_memory_gb(self):
+        return 40
+
+
+class Modest(ColourSegmenter):
+    needs_gpu: ClassVar[bool] = True
+
+
+class Uninstalled(ColourSegmenter):
+    packages: ClassVar[tuple[str, ...]] = ("no_such_package",)
+
+
+def perbite(lab, *arguments):
+    """On a machine with no GPU, no weights and no way to the hub."""
+    bare = {"CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(lab.folder)}
+    command = [sys.executable, "-X", "importtime", "-m", "perbite_tui", *map(str, arguments)]
+    process = lab.start(command, os.environ | bare)
+    output, messages = process.communicate()
+    modules = {line.rpartition("|")[2].strip() for line in messages.splitlines()}
+    assert "typer" in modules
+    assert not {"ray", "torch"} & modules
+    assert "Traceback" not in messages
+    return process.returncode, output, messages
+
+
+def test_doctor_says_what_each_profile_lacks_without_ray_or_torch(lab):
+    status, report, _ = perbite(lab, "doctor")
+    assert status == 1
+    machine, fast, paper, depth = report.split("\n\n")
+    assert "no GPU" in machine
+    assert "facebook/sam2.1-hiera-tiny is not on disk" in fast
+    assert "perbite fetch" in fast
+    assert "hunyuan3d needs a GPU with 6 GB" in paper
+    assert "European Union" in paper
+    assert "facebook/sam3" in depth
+    assert "needs a GPU" not in fast + depth
+
+
+def test_a_profile_that_needs_a_gpu_is_refused_before_any_work(lab):
+    arguments = ("run", lab.serve(1).manifest, "--out", lab.out, "--profile", "paper")
+    status, _, messages = perbite(lab, *arguments)
+    assert status == 2
+    assert "hunyuan3d needs a GPU" in messages
+    assert not lab.out.exists()
+
+
+def test_gated_weights_are_told_from_ones_that_only_need_fetching(hub):  # noqa: F811
+    settings = stand_in_settings(segmenter=HubSegmenter(control=""))
+    _, (verdict,) = diagnose([settings], None)
+    assert verdict.obstacles == []
+    assert "downloads lab/model" in verdict.notes[0]
+    hub.refusal = (403, "GatedRepo")
+    _, (verdict,) = diagnose([settings], None)
+    assert "Access to lab/model was refused" in verdict.obstacles[0]
+    assert {method for method, *_ in hub.requests} == {"HEAD"}
+
+
+def test_only_a_tiny_hunyuan_checkpoint_may_run_on_a_cpu(tmp_path):
+    spec = HunyuanSpec(weights=str(tmp_path))
+    paths = [tmp_path / name for name in spec.weight_sources()[0].files]
+    paths[0].parent.mkdir()
+    for path in paths:
+        path.touch()
+    assert not gpu_only(spec)
+    os.truncate(paths[-1], 4 * 10**9)  # Sparse, so it takes no room.
+    assert gpu_only(spec)
+    assert gpu_only(HunyuanSpec())
+
+
+@pytest.mark.parametrize(
+    ("visible", "expected"), [(None, (24, 8)), ("1", (8,)), ("GPU-a", (24,)), ("", ())]
+)
+def test_gpus_are_read_from_the_driver(tmp_path, monkeypatch, visible, expected):
+    program = tmp_path / "nvidia-smi"
+    program.write_text("#!/bin/sh\necho '0, GPU-a, 24576'\necho '1, GPU-b, 8192'\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(machines, "version", lambda name: "2.14.1")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
+    if visible is None:
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    assert machines.gpus_gb() == expected
+
+
+def test_one_node_that_lacks_something_is_a_note_and_all_of_them_an_obstacle():
+    spec = Sam3Spec()
+    good, bad = Machine("good", 4, 64), Machine("bad", 4, 64, lacks={spec: ["No weights."]})
+    assert judge([spec], [good, bad]).obstacles == []
+    assert "On bad: No weights." in judge([spec], [good, bad]).notes
+    assert judge([spec], [bad, bad]).obstacles == ["On bad, bad: No weights."]
+
+
+def test_on_a_cluster_doctor_looks_at_the_workers_and_not_the_head(cluster, tmp_path, monkeypatch):
+    snapshot = tmp_path / "models--lab--other" / "snapshots" / "main"
+    snapshot.mkdir(parents=True)
+    (snapshot / "config.json").touch()
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    only_on_the_driver = HubSegmenter(control="", weights="lab/other")
+    specs = (Modest(), Giant(), Uninstalled(), only_on_the_driver)
+    found, verdicts = diagnose([stand_in_settings(segmenter=s) for s in specs], cluster.address)
+
+    assert sorted(machine.gpus_gb for machine in found) == [(GPU_GB,), (GPU_GB, GPU_GB)]
+    modest, (giant,), (uninstalled,), (weights,) = (verdict.obstacles for verdict in verdicts)
+    assert modest == []
+    assert f"41 GB of memory, and the largest has {GPU_GB} GB" in giant
+    assert "no_such_package" in uninstalled
+    assert "lab/other is not on disk" in weights
+    assert all(machine.name in weights for machine in found)
+
+
+def test_a_request_that_no_node_can_meet_is_refused(lab, cluster):
+    with pytest.raises(InputRefused, match="needs a GPU with 41 GB"):
+        lab.serve(1).run(cluster.address, segmenter=Giant())
+    assert not lab.out.exists()
+
+
+def test_an_address_at_which_there_is_no_cluster_is_refused(lab):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{ours.getsockname()[1]}"
+        status, messages = ended(lab.serve(1).start(lab.command("--address", address)))
+    assert status == 2
+    assert f"{address} cannot be joined" in messages
+    assert not lab.out.exists()
