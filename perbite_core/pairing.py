@@ -1,7 +1,71 @@
-"""What the states of one item say about each other."""
+"""What the states of one item say about each other, and how sure each figure then is."""
 
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import pairwise
+
+from perbite_core import intervals
+from perbite_core.geometry.trajectory import monotone_trajectory
+from perbite_core.models.calibration import Calibration, fitted_calibration
 from perbite_core.results import StateResult
 
 
-def pair(results: list[StateResult]) -> list[StateResult]:
-    return results
+def pair(
+    results: list[StateResult],
+    seen_refills: Collection[str] = (),
+    calibration: Calibration | None = None,
+) -> list[StateResult]:
+    """`seen_refills` names the states that a video showed to hold more than the one before."""
+    calibration = calibration or fitted_calibration()
+    helpings: list[list[StateResult]] = []
+    for result in (result for result in results if not result.error):
+        if (
+            helpings
+            and result.state not in seen_refills
+            and not intervals.grew(helpings[-1][-1], result, calibration)
+        ):
+            helpings[-1].append(result)
+        else:
+            helpings.append([_as_refill(result) if helpings else result])
+    measured = [one for helping in helpings for one in _falling(_levelled(helping, calibration))]
+    by_state = {result.state: result for result in measured}
+    return intervals.with_intervals([by_state.get(one.state, one) for one in results], calibration)
+
+
+def _levelled(helping: list[StateResult], calibration: Calibration) -> list[StateResult]:
+    """Bites seldom change a food's height, so a small difference in it is mostly error.
+
+    That error is the largest part of a volume's, and is shared out by how unsure each state is.
+    A large difference is real: a heap was flattened, or a piece fell over.
+    """
+    pulls: list[list[float]] = [[] for _ in helping]
+    for index, (before, after) in enumerate(pairwise(helping)):
+        heights = [one.evidence.get("height_mm") for one in (before, after)]
+        if heights[0] and heights[1] and before.log_spread and after.log_spread:
+            rise = math.log(float(heights[1]) / float(heights[0]))
+            pull = calibration.height_pull * rise / (1 + (rise / calibration.height_reach) ** 2)
+            share = before.log_spread**2 / (before.log_spread**2 + after.log_spread**2)
+            pulls[index].append(pull * share)
+            pulls[index + 1].append(-pull * (1 - share))
+    return [
+        replace(one, volume_ml=(one.volume_ml or 0) * math.exp(sum(own) / len(own))) if own else one
+        for one, own in zip(helping, pulls, strict=True)
+    ]
+
+
+def _falling(helping: list[StateResult]) -> list[StateResult]:
+    """Eq. 10, for sequences. A bare plate has no mesh to resize, so it stays out of the fit."""
+    served = [one for one in helping if one.volume_ml]
+    if len(helping) < 3 or not served:
+        return helping
+    fit = monotone_trajectory([one.volume_ml or 0 for one in served])
+    fitted = {
+        one.state: replace(_as_refill(one) if n in fit.refills else one, volume_ml=volume_ml)
+        for n, (one, volume_ml) in enumerate(zip(served, fit.volumes_ml, strict=True))
+    }
+    return [fitted.get(one.state, one) for one in helping]
+
+
+def _as_refill(result: StateResult) -> StateResult:
+    return replace(result, flags=(*result.flags, "refill"))

@@ -37,7 +37,7 @@ async def measure_item(
         for (run, state), seen in zip(states, sightings, strict=True)
     )
     # Pair: let the states inform each other, and make each mesh agree with its final volume.
-    paired = pairing.pair(results)
+    paired = pairing.pair(results, {state.name for state in item.states if state.refilled})
     return await together(_resized(run, one) for run, one in zip(runners, paired, strict=True))
 
 

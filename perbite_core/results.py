@@ -48,7 +48,13 @@ class StateResult:
     consumed_low_ml: float | None = None
     """With `consumed_high_ml`, the interval for what was eaten since the state before."""
     consumed_high_ml: float | None = None
+    eaten_low_ml: float | None = None
+    """With the next three, the intervals for what was eaten since the first state."""
+    eaten_high_ml: float | None = None
+    eaten_share_low: float | None = None
+    eaten_share_high: float | None = None
     log_spread: float = 0.0
+    frame_time_s: float | None = None
     flags: tuple[str, ...] = ()
     scale_source: str | None = None
     focal_source: str | None = None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from perbite_core.blobs import Blob
 from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.geometry.plate import Plate
 from perbite_core.inputs.records import State, View
@@ -57,7 +58,8 @@ class Sighting:
         return looks_bare and self.layout.food_share < _CRUMB_SHARE
 
     def pictured(self, result: StateResult) -> StateResult:
-        result = replace(result, photo=self.photo.picture if self.photo else None)
+        picture = self.photo.picture if self.photo else None
+        result = replace(result, photo=picture, frame_time_s=self.view.time_s)
         if self.layout is None:
             return result
         return replace(result, food_mask=self.layout.food_mask, plate_mask=self.layout.plate_mask)
@@ -71,7 +73,8 @@ async def _sight(run: Runner, view: View, settings: Settings) -> Sighting:
     food_mask, plate_mask = (path and run.file(path) for path in (view.food_mask, view.plate_mask))
     photo = layout = segments = None
     try:
-        photo = await run(segmenting.prepare, run.file(view.image))
+        image = view.image if isinstance(view.image, Blob) else run.file(view.image)
+        photo = await run(segmenting.prepare, image)
         if not (food_mask and plate_mask):
             segments = await run(segmenting.segment, settings.segmenter, photo, plate_mask)
         needs_plate = settings.scale == "plate"

@@ -1,16 +1,15 @@
 """From the photos of one state to one result."""
 
-import math
 from dataclasses import replace
 
 from perbite_core.errors import Unmeasurable
+from perbite_core.geometry.relief import GRAZING_DEG
 from perbite_core.reconstruction import Method, reconstruct
 from perbite_core.results import Shape, StateResult
 from perbite_core.runner import Runner
 from perbite_core.sightings import Sighting
-from perbite_core.stages import solids
+from perbite_core.stages import fusion
 
-GRAZING_DEG = 20
 STRAIGHT_DOWN_DEG = 80
 _DEEP_PER_DIAMETER = 0.16
 
@@ -18,7 +17,7 @@ _DEEP_PER_DIAMETER = 0.16
 async def measure_views(
     run: Runner, sightings: list[Sighting], method: Method
 ) -> tuple[Sighting, Shape]:
-    """The most telling photo, and its shape at the volume that all the photos suggest."""
+    """The most telling photo, and the shape that all the photos give together."""
 
     async def attempt(seen: Sighting) -> Shape | Unmeasurable:
         try:
@@ -32,27 +31,24 @@ async def measure_views(
         raise next(refusal for refusal in outcomes if isinstance(refusal, Unmeasurable))
     # Food that one photo shows is there, whatever another misses.
     usable = [(seen, shape) for seen, shape in usable if shape.volume_ml] or usable
-    steep = [(s, shape) for s, shape in usable if (_elevation_deg(s, method) or 90) >= GRAZING_DEG]
-    usable = steep or usable
-    main, shape = min(usable, key=lambda view: view[1].log_spread)
-    if len(usable) < len(sightings):
-        shape = replace(shape, flags=(*shape.flags, "view_left_out"))
-    if len(usable) == 1 or shape.volume_ml == 0:
-        return main, shape
-
-    weights = [max(other.log_spread, 0.01) ** -2 for _, other in usable]
-    logs = [math.log(other.volume_ml) for _, other in usable]
-    volume_ml = math.exp(sum(w * log for w, log in zip(weights, logs, strict=True)) / sum(weights))
-    mesh = await run(solids.rescale, shape.mesh, volume_ml / shape.volume_ml)
-    evidence = shape.evidence | {"views_used": len(usable)}
-    return main, replace(shape, mesh=mesh, volume_ml=volume_ml, evidence=evidence)
+    usable.sort(key=lambda view: (_is_grazing(view[0], method), view[1].log_spread))
+    main, shape = usable[0]
+    used = len(usable) if shape.volume_ml == 0 else 1
+    if len(usable) > 1 and shape.volume_ml:
+        # From a grazing angle the plate says little of distance, so only the outline is used.
+        shapes = tuple(one for seen, one in usable if seen is main or not _is_grazing(seen, method))
+        shape = await run(
+            fusion.fuse, shapes, tuple(seen.scene(method.plate) for seen, _ in usable)
+        )
+        used = int(shape.evidence["views_used"] or 1)
+    return main, replace(shape, flags=shape.flags + ("view_left_out",) * (used < len(sightings)))
 
 
 def described(result: StateResult, seen: Sighting, method: Method) -> StateResult:
     """With how the photo was taken, and what of that a person should look at."""
     scene, elevation_deg = seen.scene(method.plate), _elevation_deg(seen, method)
     flags = {
-        "grazing_view": elevation_deg is not None and elevation_deg < GRAZING_DEG,
+        "grazing_view": _is_grazing(seen, method),
         "straight_down_view": elevation_deg is not None and elevation_deg > STRAIGHT_DOWN_DEG,
         "deep_dish": method.seeming_depth_per_diameter > _DEEP_PER_DIAMETER,
         "diameter_estimated": method.diameter_estimated,
@@ -79,3 +75,8 @@ def described(result: StateResult, seen: Sighting, method: Method) -> StateResul
 def _elevation_deg(seen: Sighting, method: Method) -> float | None:
     scene = seen.scene(method.plate)
     return scene.camera().elevation_deg if scene.plate else None
+
+
+def _is_grazing(seen: Sighting, method: Method) -> bool:
+    elevation_deg = _elevation_deg(seen, method)
+    return elevation_deg is not None and elevation_deg < GRAZING_DEG

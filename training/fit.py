@@ -25,18 +25,15 @@ Outcome = tuple[torch.Tensor, dict[str, torch.Tensor]]
 """The loss, and figures to print."""
 
 
-def disturbed(head: Head, features: torch.Tensor) -> torch.Tensor:
+def disturbed(head: Head, features: torch.Tensor, strength: float = 1.0) -> torch.Tensor:
     """A real photo shifts all of its features a little; a head must not lean on any one."""
     features = features.float()
     if not head.training:
         return features
-    shape = (*features.shape[:2], 1, 1)
-    kept = (torch.rand(shape) > 0.15) / 0.85
-    return torch.addcmul(
-        torch.randn(shape) * 0.35 * features[:, :, ::4, ::4].std((0, 2, 3), keepdim=True),
-        features,
-        kept,
-    )
+    shape, dropped = (*features.shape[:2], 1, 1), 0.15 * strength
+    deviation = features[:, :, ::4, ::4].std((0, 2, 3), keepdim=True)
+    kept = (torch.rand(shape) > dropped) / (1 - dropped)
+    return features.mul_(kept).add_(torch.randn(shape) * 0.35 * strength * deviation)
 
 
 def region_loss(head: Head, batch: Batch) -> Outcome:
@@ -70,7 +67,7 @@ def thickness_loss(head: Head, batch: Batch) -> Outcome:
         grids = {name: grid.flip(-1) for name, grid in grids.items()}
         grids["cues"][:, 3] *= -1  # The x part of the upward direction.
     cues = grids["cues"].float()
-    thickness, clearance, spread = head(disturbed(head, grids["features"]), cues)
+    thickness, clearance, spread = head(disturbed(head, grids["features"], 0.6), cues)
     cover = cues[:, 0] * grids["known"]
 
     def mean(values: torch.Tensor) -> torch.Tensor:
@@ -82,9 +79,8 @@ def thickness_loss(head: Head, batch: Batch) -> Outcome:
     back = grids["landing"] - clearance
     true_back = torch.minimum(grids["front"] + grids["thickness"], grids["landing"])
     error = (volume(back - thickness, thickness) / volume(grids["front"], grids["thickness"])).log()
-    local = mean(
-        (thickness - grids["thickness"]).abs() + 0.4 * (back - true_back).abs().clamp(max=1)
-    )
+    misplaced = (back - true_back).abs() + (back - thickness - grids["front"]).abs()
+    local = mean((thickness - grids["thickness"]).abs() + 0.35 * misplaced.clamp(max=2))
     surprise = error.detach().abs() / spread + spread.log()
     loss = local / mean(grids["thickness"]).clamp(min=0.08) + 0.7 * error.abs() + 0.05 * surprise
     return loss.mean(), {
@@ -109,7 +105,7 @@ RECIPES = {
         InspectionHead, inspection_loss, "inspected food_share depth_per_diameter", 20, 16
     ),
     "thickness": Recipe(
-        ThicknessHead, thickness_loss, "features cues known thickness front landing", 24, 32
+        ThicknessHead, thickness_loss, "features cues known thickness front landing", 30, 32
     ),
 }
 
@@ -122,7 +118,7 @@ def read_examples(folder: Path, names: list[str]) -> tuple[list[Batch], list[Bat
     fitting, held_out = [], []
     for path in sorted(folder.glob("*.npz")):
         with np.load(path) as stored:
-            example = {name: torch.from_numpy(stored[name]) for name in names if name in stored}
+            example = {name: _channels_last(stored[name]) for name in names if name in stored}
         if "whole" in example and "plate" not in example:
             # A scene without a plate has only its whole view.
             example |= {"plate": None, "plate_labels": None}
@@ -135,13 +131,23 @@ def stacked(examples: list[Batch]) -> Batch:
     columns = {
         name: [one[name] for one in examples if one[name] is not None] for name in examples[0]
     }
-    return {name: torch.stack(column) for name, column in columns.items()}
+    batch = {name: torch.stack(column) for name, column in columns.items()}
+    return {name: one.movedim(-1, 1) if one.ndim == 4 else one for name, one in batch.items()}
+
+
+def _channels_last(array: np.ndarray) -> torch.Tensor:
+    """Convolutions on a CPU take half the time in this layout."""
+    tensor = torch.from_numpy(array)
+    return tensor.movedim(0, -1).contiguous() if tensor.ndim == 3 else tensor
 
 
 def fit(recipe: Recipe, folder: Path, epochs: int) -> Head:
     torch.manual_seed(0)
     fitting, held_out = read_examples(folder, recipe.arrays.split())
-    head, steps = recipe.head(), len(fitting) // recipe.batch_size
+    head, steps = (
+        recipe.head().to(memory_format=torch.channels_last),
+        len(fitting) // recipe.batch_size,
+    )
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, epochs * steps, pct_start=0.1)
     for epoch in range(epochs):
@@ -172,7 +178,9 @@ def main() -> None:
     recipe = RECIPES[options.head]
     head = fit(recipe, options.examples, options.epochs or recipe.epochs)
     weights = {k: v.half() if v.is_floating_point() else v for k, v in head.state_dict().items()}
-    save_file(weights, recipe.head.weights_path())
+    save_file(
+        {name: tensor.contiguous() for name, tensor in weights.items()}, recipe.head.weights_path()
+    )
 
 
 if __name__ == "__main__":

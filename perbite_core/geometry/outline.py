@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import trimesh
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import gaussian_filter, map_coordinates
 from skimage.measure import marching_cubes
 
 from perbite_core.arrays import Floats, Mask
@@ -35,6 +35,11 @@ class Outline:
     """The side of a square as large as the outline."""
     cues: Floats
     """(CUES, grid, grid), for the shape prior."""
+
+    def smoothed(self, grid: Floats) -> Floats:
+        """Without the ridges of a network's patches, and continued from the food past its edge."""
+        weights = self.cover + 1e-4
+        return np.asarray(gaussian_filter(grid * weights, 1.5) / gaussian_filter(weights, 1.5))
 
 
 def landing_mm(camera: PlateCamera, pixels: Floats) -> Floats:

@@ -84,3 +84,12 @@ def _prominence(disc: Mask) -> float:
         return 0.0
     off_centre = np.linalg.norm(np.array(ndimage.center_of_mass(disc)) / disc.shape - 0.5)
     return float(disc.mean() * (1 - off_centre))
+
+
+def is_covered(food: Mask, foreign: Mask) -> bool:
+    """Whether something foreign borders enough of the food to be lying over it."""
+    if not (food.any() and foreign.any()):
+        return False
+    reach = 1 + 2 * round(0.008 * max(food.shape))
+    border = (cv2.dilate(food.astype(np.uint8), np.ones((reach, reach), np.uint8)) > 0) & ~food
+    return bool(foreign[border].mean() > 0.04) if border.any() else False

@@ -17,3 +17,9 @@ def closed_volume_ml(mesh: trimesh.Trimesh) -> float:
         )
     first, second, third = np.moveaxis(mesh.vertices[mesh.faces], 1, 0)
     return float(np.sum(first * np.cross(second, third))) / 6000
+
+
+def effective_height_mm(mesh: trimesh.Trimesh) -> float:
+    """The height of the box whose mass is as spread out along z, so that no one vertex sways it."""
+    inertia = mesh.moment_inertia / mesh.volume
+    return float(np.sqrt(12 * max(np.trace(inertia) / 2 - inertia[2, 2], 0)))

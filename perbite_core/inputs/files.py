@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path, PureWindowsPath
 
 from perbite_core.errors import InputRefused
-from perbite_core.inputs.records import MAX_FILE_BYTES
+from perbite_core.inputs.records import MAX_FILE_BYTES, VIDEO_SUFFIXES
 
 
 class FileFinder:
@@ -21,7 +21,7 @@ class FileFinder:
             size = path.stat().st_size
         except (OSError, ValueError) as error:
             raise InputRefused(f"{typed} cannot be opened: {error}.") from None
-        if size > MAX_FILE_BYTES:
+        if size > MAX_FILE_BYTES and path.suffix.lower() not in VIDEO_SUFFIXES:
             raise InputRefused(f"{typed} is above the limit of {MAX_FILE_BYTES / 1e9} GB.")
         if not os.access(path, os.R_OK):
             raise InputRefused(f"{typed} may not be read by this account. Change its permissions.")

@@ -3,19 +3,42 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from perbite_core.blobs import Blob
+
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp")
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v")
 MAX_FILE_BYTES = 1_500_000_000
-"""Above an uncompressed 16-bit photo at the pixel limit."""
+"""Above an uncompressed 16-bit photo at the pixel limit. A video is never read whole."""
+MAX_STATES = 1000
+MAX_VIEWS = 32
 
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """One photo."""
+    """One photo, or one frame of a video."""
 
-    image: Path
+    image: Path | Blob
     focal_35mm: float | None = None
     food_mask: Path | None = None
     plate_mask: Path | None = None
+    time_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Video:
+    path: Path
+    focal_35mm: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Portion:
+    """What turns a volume into grams and energy. Each value is for the whole plate."""
+
+    served_g: float | None = None
+    density_g_per_ml: float | None = None
+    kcal_per_100g: float | None = None
+    from_table: tuple[str, ...] = ()
+    """Those of the above that come from the food table, and not from the manifest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +58,12 @@ class State:
     mesh: Path | None = None
     truth: Truth = Truth()
     labels: dict[str, str] = field(default_factory=dict)
+    refilled: bool = False
+    """Whether a video showed food being added since the state before."""
 
     def files(self) -> list[Path]:
         of_views = (path for v in self.views for path in (v.image, v.food_mask, v.plate_mask))
-        return [path for path in (*of_views, self.mesh, self.truth.mesh) if path]
+        return [path for path in (*of_views, self.mesh, self.truth.mesh) if isinstance(path, Path)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +75,9 @@ class Item:
     plate_diameter_mm: float | None
     """None only where the user has asked for the scale to be estimated."""
     plate_depth_mm: float | None = None
+    video: Video | None = None
+    """With a video, `states` are two empty places for those that will be found in it."""
+    portion: Portion = Portion()
 
 
 @dataclass(frozen=True)

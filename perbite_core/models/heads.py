@@ -3,14 +3,17 @@
 from pathlib import Path
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from perbite_core.geometry.outline import CUES
+from perbite_core.arrays import Floats
+from perbite_core.geometry.outline import CUES, Outline
 from perbite_core.models.dino import FEATURES
 from perbite_core.models.labels import Label
+from perbite_core.models.outputs import Thickness
 
 
 class Head(nn.Module):
@@ -46,6 +49,10 @@ class RegionHead(Head):
     def forward(self, features: Tensor) -> Tensor:
         read = self.read(features)
         return functional.pixel_shuffle(self.labels(read + self.context(read)), 4)
+
+    def chances(self, features: Tensor) -> Floats:
+        """(rows, columns, labels) for one picture."""
+        return np.asarray(self(features)[0].softmax(0).permute(1, 2, 0).cpu())
 
 
 class InspectionHead(Head):
@@ -98,6 +105,14 @@ class ThicknessHead(Head):
         thickness, clearance = functional.softplus(lengths - 1).unbind(1)
         spread = functional.softplus(self.spread(whole.detach())[:, 0] - 2)
         return thickness, clearance, spread
+
+    def judge(self, features: Tensor, outline: Outline) -> Thickness:
+        cues = torch.from_numpy(outline.cues)[None].to(features.device)
+        thickness, clearance, spread = (np.asarray(one[0].cpu()) for one in self(features, cues))
+        thickness_mm, clearance_mm = (
+            outline.smoothed(one) * outline.size_mm for one in (thickness, clearance)
+        )
+        return Thickness(thickness_mm, clearance_mm, float(spread))
 
 
 def _doubled(grid: Tensor) -> Tensor:

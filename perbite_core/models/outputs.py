@@ -17,6 +17,8 @@ class Instances:
 
     food: list[Instance]
     plates: list[Instance]
+    foreign: Mask | None = None
+    """Cutlery, napkins and hands, from a segmenter that knows them."""
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,15 @@
 
 import math
 
-import numpy as np
 import torch
 
-from perbite_core.arrays import Mask, Pixels
+from perbite_core.arrays import Floats, Mask, Pixels
 from perbite_core.geometry.outline import Outline
 from perbite_core.geometry.window import Window
 from perbite_core.models import labels
 from perbite_core.models.dino import shared_dino
 from perbite_core.models.fast_specs import PriorSpec
-from perbite_core.models.heads import InspectionHead, ThicknessHead
+from perbite_core.models.heads import InspectionHead, RegionHead, ThicknessHead
 from perbite_core.models.outputs import Inspection, Thickness
 
 
@@ -20,6 +19,10 @@ class Prior:
         self._dino = shared_dino(spec.dino_weights, device)
         self._inspection = InspectionHead.fitted(device)
         self._thickness = ThicknessHead.fitted(device)
+        self._regions = RegionHead.fitted(device)
+
+    def label_chances(self, picture: Pixels) -> Floats:
+        return self._regions.chances(self._dino.features(picture))
 
     @torch.inference_mode()
     def inspect(self, pixels: Pixels, dish: Mask) -> Inspection:
@@ -32,8 +35,4 @@ class Prior:
     @torch.inference_mode()
     def thickness(self, pixels: Pixels, outline: Outline) -> Thickness:
         features = self._dino.features(outline.window.crop(pixels, labels.FOOD_PX))
-        cues = torch.from_numpy(outline.cues)[None].to(features.device)
-        thickness, clearance, spread = (
-            np.asarray(one[0].cpu()) for one in self._thickness(features, cues)
-        )
-        return Thickness(thickness * outline.size_mm, clearance * outline.size_mm, float(spread))
+        return self._thickness.judge(features, outline)

@@ -1,7 +1,6 @@
 """Plate and food without a text prompt: DINOv2 says what is where, and SAM 2.1 draws the edges."""
 
 import numpy as np
-import torch
 
 from perbite_core.arrays import Floats, Mask, Pixels
 from perbite_core.geometry import prompts
@@ -34,10 +33,8 @@ class PromptedSam2:
         outlines = self._sam.outlines(self._sam.encode(picture), *guess.prompts())
         plate_logits, food_logits = guess.settle(outlines, picture)
         food, *plates = (window.paste(x, pixels.shape) > 0 for x in (food_logits, *plate_logits))
-        return Instances([Instance(food, 1.0)], [Instance(one, 1.0) for one in plates])
+        foreign = window.paste(chances[..., labels.Label.FOREIGN], pixels.shape) > 0.6
+        return Instances([Instance(food, 1.0)], [Instance(one, 1.0) for one in plates], foreign)
 
-    @torch.inference_mode()
     def _label_chances(self, picture: Pixels) -> Floats:
-        """(rows, columns, labels)."""
-        logits = self._head(self._dino.features(picture))
-        return np.asarray(logits[0].softmax(0).permute(1, 2, 0).cpu())
+        return self._head.chances(self._dino.features(picture))

@@ -17,6 +17,9 @@ from perbite_core.results import Shape
 from perbite_core.stages.segmenting import Photo, Scene, mask_of
 from perbite_core.stages.solids import array_blob, array_of, shape_of
 
+LOG_SPREAD = 0.2
+"""Assumed: the hidden side alone, with exact depth, costs about 0.13."""
+
 
 @dataclass(frozen=True)
 class Depths:
@@ -62,4 +65,6 @@ def surface_solid(scene: Scene, depths: Depths) -> Shape:
         "plate_error_mm": found.plate_error_mm,
         "moge_focal_35mm": depths.lens.focal_35mm,
     }
-    return shape_of(found.mesh, "plate_rim", flags=found.flags, evidence=evidence)
+    return shape_of(
+        found.mesh, "plate_rim", log_spread=LOG_SPREAD, flags=found.flags, evidence=evidence
+    )

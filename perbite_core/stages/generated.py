@@ -22,10 +22,12 @@ from perbite_core.settings import GeneratorSpec
 from perbite_core.stages.depth import Depths
 from perbite_core.stages.fused import plated_shape
 from perbite_core.stages.segmenting import Layout, Photo, Scene, mask_blob, mask_of
-from perbite_core.stages.solids import mesh_of, rescale, shape_of
+from perbite_core.stages.solids import mesh_of, resized, shape_of
 
 DISAGREEMENT_LIMIT = 0.2
 """For Eq. 7. MoGe-2's own metric scale is commonly a tenth out."""
+LOG_SPREAD = 0.3
+"""Assumed, from the paper's own mean error."""
 _SCATTER_LIMIT = 0.2
 
 
@@ -95,9 +97,8 @@ def average(shapes: tuple[Shape, ...], repeats: int) -> Shape:
         "repeats_disagree": (spread_ml or 0) > _SCATTER_LIMIT * mean_ml,
     }
     return replace(
-        central,
-        mesh=rescale(central.mesh, mean_ml / central.volume_ml) if spread_ml else central.mesh,
-        volume_ml=mean_ml,
+        resized(central, mean_ml) if spread_ml else central,
+        log_spread=LOG_SPREAD,
         flags=central.flags + tuple(flag for flag, raised in doubts.items() if raised),
         evidence=central.evidence | {"repeats": len(shapes), "repeat_sd_ml": spread_ml},
     )

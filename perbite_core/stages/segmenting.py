@@ -40,6 +40,7 @@ class Photo:
 class Segments:
     food: Blob
     plates: tuple[Blob, ...]
+    foreign: Blob | None
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def segment(spec: SegmenterSpec, photo: Photo, plate_mask: Blob | None) -> Segme
         found = model.segment(pixels)
     food = np.any([np.zeros(pixels.shape[:2], bool), *(one.mask for one in found.food)], axis=0)
     plates = tuple(mask_blob("plate_candidate.png", one.mask) for one in found.plates)
-    return Segments(mask_blob("food_mask.png", food), plates)
+    foreign = None if found.foreign is None else mask_blob("foreign.png", found.foreign)
+    return Segments(mask_blob("food_mask.png", food), plates, foreign)
 
 
 def locate(
@@ -113,7 +115,9 @@ def locate(
         return Layout(mask_blob("food_mask.png", food), nothing, None, False, food.mean(), ())
     food = food if food_mask else regions.food_on(rim, food)
     disc = rim.disc(food.shape)
+    foreign = mask_of(segments.foreign) if segments and segments.foreign else np.zeros_like(food)
     flags = {
+        "food_covered": regions.is_covered(food, foreign),
         "little_rim": rim.visible_share < _LITTLE_RIM,
         "food_cut_off": touches_frame(food),
         "users_mask": bool(food_mask or plate_mask),

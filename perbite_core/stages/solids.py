@@ -1,6 +1,7 @@
 """Meshes as they pass between stages."""
 
 import io
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,26 @@ import trimesh
 
 from perbite_core.arrays import Floats
 from perbite_core.blobs import Blob
-from perbite_core.geometry.solid import closed_volume_ml
+from perbite_core.geometry.solid import closed_volume_ml, effective_height_mm
 from perbite_core.inputs.meshes import ply_bytes, read_mesh
 from perbite_core.results import Shape
 
 
 def shape_of(mesh: trimesh.Trimesh, scale_source: str, **provenance: Any) -> Shape:
-    return Shape(
-        Blob("mesh.ply", ply_bytes(mesh)), closed_volume_ml(mesh), scale_source, **provenance
+    return reshaped(Shape(Blob("", b""), 0, scale_source, **provenance), mesh)
+
+
+def reshaped(shape: Shape, mesh: trimesh.Trimesh) -> Shape:
+    volume_ml = closed_volume_ml(mesh)
+    evidence = shape.evidence | ({"height_mm": effective_height_mm(mesh)} if volume_ml > 0 else {})
+    return replace(
+        shape, mesh=Blob("mesh.ply", ply_bytes(mesh)), volume_ml=volume_ml, evidence=evidence
+    )
+
+
+def resized(shape: Shape, volume_ml: float) -> Shape:
+    return replace(
+        shape, mesh=rescale(shape.mesh, volume_ml / shape.volume_ml), volume_ml=volume_ml
     )
 
 

@@ -14,6 +14,8 @@ COLUMNS = {
     "position": "INTEGER",
     "labels": "VARCHAR",
     "true_volume_ml": "DOUBLE",
+    "portion": "STRUCT(served_g DOUBLE, density_g_per_ml DOUBLE, kcal_per_100g DOUBLE, "
+    "from_table VARCHAR[])",
     "status": "VARCHAR",
     "stage": "VARCHAR",
     "volume_ml": "DOUBLE",
@@ -22,6 +24,10 @@ COLUMNS = {
     "volume_high_ml": "DOUBLE",
     "consumed_low_ml": "DOUBLE",
     "consumed_high_ml": "DOUBLE",
+    "eaten_low_ml": "DOUBLE",
+    "eaten_high_ml": "DOUBLE",
+    "eaten_share_low": "DOUBLE",
+    "eaten_share_high": "DOUBLE",
     "flags": "VARCHAR[]",
     "error": "VARCHAR",
     "scale_source": "VARCHAR",
@@ -50,7 +56,7 @@ COLUMNS = {
     "stages": "STRUCT(stage VARCHAR, node VARCHAR, device VARCHAR, attempts INT, seconds DOUBLE)[]",
     "inputs": "STRUCT(name VARCHAR, sha256 VARCHAR)[]",
 }
-FROM_MANIFEST = ("launch", "sequence", "state_id", "labels", "true_volume_ml")
+FROM_MANIFEST = ("launch", "sequence", "state_id", "labels", "true_volume_ml", "portion")
 """Columns that a new launch sets afresh, even for a state whose result it keeps."""
 
 
@@ -92,4 +98,5 @@ def newest_sql(lines: str) -> str:
 def journal_sql(journal: Path) -> str:
     """Every line in a journal folder."""
     settled, recent = read_parquet_sql(journal, "*.parquet"), read_lines_sql(journal, "*.jsonl")
-    return f"(FROM {settled} UNION ALL FROM {recent})"
+    # By name, so that a column that an earlier version did not write reads as NULL.
+    return f"(FROM {recent} UNION ALL BY NAME FROM {settled})"

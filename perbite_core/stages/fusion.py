@@ -1,0 +1,61 @@
+"""One shape from several photos of a state."""
+
+from dataclasses import replace
+
+import numpy as np
+import trimesh
+
+from perbite_core.geometry import relief
+from perbite_core.results import Shape
+from perbite_core.stages.segmenting import Scene, mask_of
+from perbite_core.stages.solids import mesh_of, reshaped, resized
+
+_TELLING_DEG = 15
+"""A photo from nearly the same height says nothing new of the food's own."""
+_SIGMAS_PER_SPREAD = 1.4
+_SHARED_ERROR = 0.7
+"""The part of its spread that the prior has in every view of one food."""
+
+
+def fuse(shapes: tuple[Shape, ...], scenes: tuple[Scene, ...]) -> Shape:
+    """The first shape, at the volume that all suggest and the height that the outlines show.
+
+    `scenes` begins with those of the shapes, and goes on with any that give only an outline.
+    """
+    main = shapes[0]
+    weights = np.array([max(shape.log_spread, 0.01) ** -2 for shape in shapes])
+    volume_ml = float(np.exp(np.average(np.log([s.volume_ml for s in shapes]), weights=weights)))
+    spread = max(float(weights.sum() ** -0.5), _SHARED_ERROR * main.log_spread)
+    if main.scale_source != "plate_rim":  # Its frame is not that of any photo.
+        return replace(
+            resized(main, volume_ml),
+            log_spread=spread,
+            evidence=main.evidence | {"views_used": len(shapes)},
+        )
+
+    mesh, own = mesh_of(main.mesh), scenes[0].camera()
+    points_mm = np.asarray(mesh.vertices)
+
+    def solid(gain: float) -> trimesh.Trimesh:
+        return trimesh.Trimesh(relief.with_relief(points_mm, own, gain), mesh.faces, process=False)
+
+    anchors = np.log([relief.GAINS[0], 1, relief.GAINS[-1]])
+    log_volumes = np.log([max(solid(np.exp(one)).volume, 1) / 1000 for one in anchors])
+    # Finer than the gains that are tried, since the belief may be narrower than their step.
+    gains = np.linspace(anchors[0], anchors[-1], 400)
+    of_gain = np.polyval(np.polyfit(anchors, log_volumes, 2), gains)
+    belief = -(((of_gain - np.log(volume_ml)) / (_SIGMAS_PER_SPREAD * max(spread, 0.01))) ** 2) / 2
+
+    used = len(shapes)
+    for index, scene in enumerate(scenes[1:], start=1):
+        other = scene.camera()
+        if abs(other.elevation_deg - own.elevation_deg) >= _TELLING_DEG:
+            evidence = relief.relief_evidence(
+                points_mm, own, other, mask_of(scene.layout.food_mask)
+            )
+            if evidence is not None:
+                belief += np.interp(gains, np.log(relief.GAINS), evidence)
+                used += index >= len(shapes)
+    gain = np.exp(np.average(gains, weights=np.exp(belief - belief.max())))
+    fused = reshaped(main, solid(gain))
+    return replace(fused, log_spread=spread, evidence=fused.evidence | {"views_used": used})

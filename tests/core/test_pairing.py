@@ -1,0 +1,99 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from perbite_core.geometry import relief
+from perbite_core.models.calibration import Calibration
+from perbite_core.pairing import pair
+from perbite_core.results import StateResult
+from tests import drawn
+
+FITTED = Calibration(height_pull=0.5, height_reach=1e9, spreads_to_90=2.0, shared_error=0.4)
+
+
+def states(*volumes_ml, heights_mm=None, spreads=None):
+    return [
+        StateResult(str(n), "failed")
+        if volume is None
+        else StateResult(
+            str(n),
+            volume_ml=volume,
+            raw_volume_ml=volume,
+            log_spread=spreads[n] if spreads else 0.15,
+            evidence={"height_mm": heights_mm[n] if heights_mm else 30.0} if volume else {},
+        )
+        for n, volume in enumerate(volumes_ml)
+    ]
+
+
+def test_a_height_error_is_taken_mostly_from_the_less_sure_state():
+    before, after = pair(states(200, 100, heights_mm=(30, 40), spreads=(0.1, 0.2)), (), FITTED)
+    assert before.volume_ml == pytest.approx(200 * (40 / 30) ** (0.5 * 0.2))
+    assert after.volume_ml == pytest.approx(100 * (30 / 40) ** (0.5 * 0.8))
+    assert (before.raw_volume_ml, after.raw_volume_ml) == (200, 100)
+
+
+@pytest.mark.parametrize(
+    "given", [states(150, 150), states(200, 90, heights_mm=(20, 40), spreads=(0, 0))]
+)
+def test_untouched_food_and_exact_meshes_are_left_as_they_are(given):
+    assert [one.volume_ml for one in pair(given, (), FITTED)] == [one.volume_ml for one in given]
+
+
+def test_a_refill_is_flagged_and_neither_levelled_nor_flattened():
+    paired = pair(states(200, 100, 260, 150, heights_mm=(30, 30, 50, 50)), (), FITTED)
+    assert [one.volume_ml for one in paired] == pytest.approx([200, 100, 260, 150])
+    assert ["refill" in one.flags for one in paired] == [False, False, True, False]
+
+
+def test_a_small_rise_is_noise_unless_a_video_saw_food_added():
+    fitted = [one.volume_ml for one in pair(states(200, 100, 115), (), FITTED)]
+    assert fitted[1] == pytest.approx(fitted[2], abs=0.1)
+    assert [one.volume_ml for one in pair(states(200, 100, 115), {"2"}, FITTED)] == [200, 100, 115]
+
+
+def test_intervals_match_the_log_normal_and_skip_failures():
+    before, failed, after, bare = pair(states(200, None, 100, 0), (), FITTED)
+    factor = math.exp(math.hypot(2.0 * 0.15, 0.12))
+    assert (before.volume_low_ml, before.volume_high_ml) == pytest.approx(
+        (200 / factor, 200 * factor)
+    )
+    assert (failed.volume_low_ml, after.consumed_low_ml) == (None, None)
+    # All of it was eaten, so the interval is that of what there was.
+    assert bare.consumed_low_ml == pytest.approx(100 / factor, rel=0.02)
+    assert (bare.eaten_share_low, bare.eaten_share_high) == (1, 1)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.floats(1, 900), st.floats(3, 80)), min_size=2, max_size=6))
+def test_every_interval_holds_its_estimate(given):
+    paired = pair(states(*(v for v, _ in given), heights_mm=[h for _, h in given]), (), FITTED)
+    for before, after in zip(paired, paired[1:], strict=False):  # noqa: RUF007
+        assert after.volume_low_ml < after.volume_ml < after.volume_high_ml
+        assert (
+            after.consumed_low_ml
+            <= max(before.volume_ml - after.volume_ml, 0)
+            <= after.consumed_high_ml
+        )
+
+
+@pytest.mark.parametrize("gain", [0.5, 1.0, 1.8])
+@pytest.mark.parametrize("elevation_deg", [10, 30])
+def test_a_second_outline_tells_the_height(gain, elevation_deg):
+    above, aside = drawn.camera_at(88), drawn.camera_at(elevation_deg)
+    true_mm = drawn.half_ball(40) * [1.3, 0.9, 1.1] + [15, 5, 0]
+    seen = drawn.silhouette(aside, true_mm[:, [1, 0, 2]] * [-1, 1, 1])
+    evidence = relief.relief_evidence(
+        relief.with_relief(true_mm, above, 1 / gain), above, aside, seen
+    )
+    # A grazing view is allowed 8 mm of error in a height of 44 mm, and the gains are 10% apart.
+    assert relief.GAINS[np.argmax(evidence)] == pytest.approx(gain, rel=0.2)
+
+
+def test_an_outline_of_something_else_is_no_evidence():
+    above, aside = drawn.camera_at(88), drawn.camera_at(35)
+    other = drawn.silhouette(aside, drawn.half_ball(100))
+    assert relief.relief_evidence(drawn.half_ball(20), above, aside, other) is None
