@@ -83,9 +83,8 @@ def main() -> None:
     print(f"{len(meals)} meals: {best}; consumed intervals cover {coverage(best):.0%}")
     for name, fitted in (("unpaired", unpaired), ("paired", best)):
         error = errors(fitted)
-        print(
-            f"{name}: state MAPE {abs(np.expm1(error)).mean():.1%}, ratio error {abs(np.diff(error)).mean():.3f}"
-        )
+        mape, ratio_error = abs(np.expm1(error)).mean(), abs(np.diff(error)).mean()
+        print(f"{name}: state MAPE {mape:.1%}, error in the log of the ratio {ratio_error:.3f}")
 
 
 if __name__ == "__main__":

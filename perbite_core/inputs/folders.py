@@ -1,11 +1,11 @@
-"""A folder of photos, read as the manifest that its names imply."""
+"""A folder of photos or videos, read as the manifest that its names imply."""
 
 import re
 import unicodedata
 from pathlib import Path
 
 from perbite_core.errors import InputRefused
-from perbite_core.inputs.records import PHOTO_SUFFIXES
+from perbite_core.inputs.records import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from perbite_core.inputs.tables import Row
 
 _NAME = re.compile(r"(?:(.*?)[ _.-]+)?(before|after)", re.IGNORECASE)
@@ -13,7 +13,7 @@ _SHOWN_NAMES = 10
 
 
 def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
-    """One row a photo, and notes on what was skipped or has no partner."""
+    """One row a photo or video, and notes on what was skipped or has no partner."""
     rows, skipped = [], []
     try:
         entries = _listed(folder)
@@ -23,6 +23,11 @@ def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
     for path in [entry for entry in entries if not entry.is_dir()] + nested:
         relative = path.relative_to(folder)
         named = _NAME.fullmatch(path.stem.strip())
+        if path.suffix.lower() in VIDEO_SUFFIXES and not named and _is_text(relative):
+            item = unicodedata.normalize("NFC", relative.with_suffix("").as_posix())
+            rows.append(Row(relative.as_posix(), {"item": item, "video": relative.as_posix()}))
+            continue
+        # A video named before or after is a phone's moving copy of the photo beside it.
         if not named or path.suffix.lower() not in PHOTO_SUFFIXES or not _is_text(relative):
             skipped.append(relative.as_posix())
             continue
@@ -32,11 +37,11 @@ def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
         rows.append(Row(relative.as_posix(), cells))
     if not rows:
         raise InputRefused(
-            f"{folder} holds no photos named like lunch_before.jpg or lunch/before.jpg. "
+            f"{folder} holds no videos, nor photos named like lunch_before.jpg or lunch/before.jpg. "
             "Rename them, or list them in a manifest."
         )
     states: dict[str, set[str]] = {}
-    for row in rows:
+    for row in (row for row in rows if "state" in row.cells):
         states.setdefault(row.cells["item"], set()).add(row.cells["state"])
     unpaired = [item for item, seen in states.items() if len(seen) == 1]
     notes = {

@@ -19,8 +19,10 @@ def data_dictionary(database: duckdb.DuckDBPyConnection, label_names: list[str])
     views = "SELECT view_name FROM duckdb_views() WHERE NOT internal AND view_name[1] != '_'"
     rows = []
     for (relation,) in select(database, f"{views} ORDER BY ALL").rows:
-        known = meanings["everywhere"] | meanings.get(relation, {})
-        known |= labels if relation in ("states", "pairs") else {}
+        known = meanings["everywhere"] | meanings.get(
+            relation.replace("intake_by", "intake_totals"), {}
+        )
+        known |= labels if relation in ("states", "pairs", "intake", "intake_by") else {}
         for column, kind, *_ in database.execute(f"DESCRIBE {relation}").fetchall():
             rows.append((relation, column, kind, known.get(column)))
     return Table(["relation", "column", "type", "meaning"], rows)

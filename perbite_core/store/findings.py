@@ -3,6 +3,7 @@
 import duckdb
 
 from perbite_core.store.queries import Table, select
+from perbite_core.store.totals import totals_sql
 
 
 def all_pairs(database: duckdb.DuckDBPyConnection) -> Table:
@@ -61,3 +62,15 @@ def worst_pictured_states(database: duckdb.DuckDBPyConnection, count: int) -> Ta
         LIMIT $1""",
         [count],
     )
+
+
+def intake(database: duckdb.DuckDBPyConnection) -> Table:
+    return select(
+        database, "FROM _intake WHERE missing IS DISTINCT FROM 'single_state' ORDER BY state_id"
+    )
+
+
+def intake_totals(database: duckdb.DuckDBPyConnection, by: list[str]) -> Table:
+    """By the given label columns together, or else by each label that groups any plates."""
+    grouping = "FROM intake_totals QUALIFY max(plates) OVER (PARTITION BY label) > 1 ORDER BY ALL"
+    return select(database, totals_sql(by) if by else grouping)

@@ -1,5 +1,6 @@
 """The relations that users query, as views over a run folder's journal."""
 
+import re
 from importlib.resources import files
 
 import duckdb
@@ -7,6 +8,7 @@ import duckdb
 from perbite_core.errors import InputRefused
 from perbite_core.store import rows
 from perbite_core.store.folder import RECORD, RunFolder
+from perbite_core.store.totals import TOTALS
 
 _RUN_COLUMNS = {
     "format_version": "INTEGER",
@@ -21,9 +23,12 @@ _RUN_COLUMNS = {
     "model_revisions": "JSON",
     "workers": "STRUCT(node VARCHAR, pool VARCHAR, device VARCHAR)[]",
 }
-_PAIR_COLUMNS = (
+_DERIVED_COLUMNS = (
     "before_state after_state before_ml after_ml raw_delta_ml consumed_ml consumed_share "
-    "monotonic true_before_ml true_after_ml before_state_id after_state_id"
+    "monotonic true_before_ml true_after_ml before_state_id after_state_id "
+    "consumed_g consumed_kcal consumed_low_g consumed_high_g consumed_low_kcal consumed_high_kcal "
+    "before_time_s after_time_s missing served_g density_g_per_ml kcal_per_100g grams_source kcal_source "
+    "plates plates_missing_ml plates_missing_g plates_missing_kcal"
 )
 
 
@@ -42,18 +47,26 @@ def create_views(database: duckdb.DuckDBPyConnection, run: RunFolder) -> None:
     record = rows.files_literal(run.path, RECORD)
     options = f"columns = {{{types}}}, hive_partitioning = false"
     database.execute(f"CREATE VIEW run AS FROM read_json({record}, {options})")
-    database.execute(f"CREATE VIEW _lines AS {rows.newest_sql(rows.journal_sql(run.journal))}")
-    labels = "".join(
-        f", json_extract_string(labels, {_pointer(name)}) AS {rows.identifier(column)}"
-        for name, column in label_columns(label_names).items()
-    )
+    fragments = {
+        "labels": "".join(
+            f", json_extract_string(labels, {_pointer(name)}) AS {rows.identifier(column)}"
+            for name, column in label_columns(label_names).items()
+        ),
+        "label_names": f"[{', '.join(map(rows.literal, label_names))}]",
+        "totals": TOTALS,
+    }
+    # Creating a view over the journal opens all its files, so an empty table stands in for it.
+    columns = ", ".join(f"{name} {kind}" for name, kind in rows.COLUMNS.items())
+    database.execute(f"CREATE TABLE _lines ({columns})")
     for script in sorted(files(__package__).joinpath("sql").iterdir(), key=lambda file: file.name):
-        database.execute(script.read_text().replace("{labels}", labels))
+        database.execute(re.sub(r"\{(\w+)\}", lambda name: fragments[name[1]], script.read_text()))
+    database.execute("DROP TABLE _lines")
+    database.execute(f"CREATE VIEW _lines AS {rows.newest_sql(rows.journal_sql(run.journal))}")
 
 
 def label_columns(label_names: list[str]) -> dict[str, str]:
     """Each label's column, which is prefixed where PerBite has a column of that name."""
-    taken = {*rows.COLUMNS, *_PAIR_COLUMNS.split()}
+    taken = {*rows.COLUMNS, *_DERIVED_COLUMNS.split()}
     columns = {}
     for name in label_names:
         column = name

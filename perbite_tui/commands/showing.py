@@ -22,6 +22,12 @@ class ExportFormat(StrEnum):
     CHALLENGE = "challenge"
 
 
+By = Annotated[
+    str | None,
+    typer.Option(metavar="LABELS", help="Also total intake by these together: participant,day."),
+]
+
+
 def watch(run: Run) -> None:
     """Follow a run, or look through a finished one. Quitting leaves it going."""
     from perbite_core.store.board import Board
@@ -44,11 +50,16 @@ def report(
     to: Annotated[
         Path | None, typer.Option(metavar="FILE", help="By default, RUN/report.html.")
     ] = None,
+    by: By = None,
 ) -> None:
     """Write a run's results as one self-contained HTML page."""
     from perbite_tui.report.page import report_html
 
-    _write(to or run / "report.html", report_html(RunFolder(run)).encode(errors="replace"))
+    folder = RunFolder(run)
+    _write(
+        to or run / "report.html",
+        report_html(folder, _grouping(folder, by)).encode(errors="replace"),
+    )
 
 
 def export(
@@ -58,9 +69,11 @@ def export(
         ExportFormat,
         typer.Option(case_sensitive=False, help="`challenge` is an OBJ in mm for each state."),
     ] = ExportFormat.CSV,
+    by: By = None,
 ) -> None:
     """Write a run's tables with a data dictionary, or its meshes."""
     from perbite_core.store.details import freeze
+    from perbite_core.store.totals import totals_sql
     from perbite_core.store.views import connect
     from perbite_tui.owned import staged_into
 
@@ -69,6 +82,8 @@ def export(
         if to.resolve().is_relative_to(folder.journal.resolve()):
             raise InputRefused(f"{to} is in the run's journal. Name another place with --to.")
         freeze(database)
+        if by:
+            database.execute(f"CREATE VIEW intake_by AS {totals_sql(_grouping(folder, by))}")
         if format is ExportFormat.CHALLENGE:
             from perbite_tui.export.challenge import write_challenge
 
@@ -115,6 +130,13 @@ def view(
         except scene.NoWindow as reason:
             say(f"{reason}\nWriting a GLB file instead, which most 3D viewers open.")
     _write(to or run / "views" / f"{folder_name(item)}.glb", scene.glb_bytes(exhibits))
+
+
+def _grouping(run: RunFolder, by: str | None) -> list[str]:
+    from perbite_core.store.totals import grouping
+    from perbite_core.store.views import label_columns
+
+    return grouping(by, label_columns(run.record().get("label_names", []))) if by else []
 
 
 def _write(path: Path, content: bytes) -> None:

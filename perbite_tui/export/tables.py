@@ -17,7 +17,7 @@ from perbite_tui.text import printable
 
 SHEET_ROWS = 1_048_575
 """Excel's limit, less the heading."""
-_FIRST = ("pairs", "states", "metrics")
+_FIRST = ("pairs", "states", "intake", "metrics")
 Rows = Iterable[Sequence[Any]]
 
 

@@ -12,6 +12,8 @@ from perbite_core.store import findings
 from perbite_core.store.details import freeze
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.overview import overview
+from perbite_core.store.queries import Table
+from perbite_core.store.totals import UNITS
 from perbite_core.store.views import connect
 from perbite_tui.figures import NO_TRUTH, Section, has_truth, section_of, sections, span
 from perbite_tui.report.charts import agreement_charts, pair_bars
@@ -26,7 +28,7 @@ _PAIR_COLUMNS = (
 _STATE_COLUMNS = "item state frame_time_s volume_ml 90%_interval_ml true_volume_ml chamfer_mm flags"
 
 
-def report_html(run: RunFolder) -> str:
+def report_html(run: RunFolder, by: list[str]) -> str:
     with connect(run) as database:
         freeze(database)
         counts, figures = overview(run, database), read_figures(database)
@@ -34,6 +36,7 @@ def report_html(run: RunFolder) -> str:
         pairs = findings.all_pairs(database).records()
         states = findings.measured_states(database).records()
         excluded = findings.excluded_states(database)
+        intake, totals = findings.intake(database), findings.intake_totals(database, by)
         pictured = findings.worst_pictured_states(database, MOST_OVERLAYS).records()
     for pair in pairs:
         pair["states"] = f"{pair['before_state']} → {pair['after_state']}"
@@ -63,8 +66,28 @@ def report_html(run: RunFolder) -> str:
         excluded=Section("Excluded states", excluded.columns, [list(row) for row in excluded.rows]),
         pairs=section_of("Pairs", pairs, _PAIR_COLUMNS),
         states=section_of("States", states, _STATE_COLUMNS),
+        intake=_intake_section("Intake", intake, ["item"], ["missing", "grams_source"]),
+        totals=_intake_section(
+            "Totals", totals, totals.columns[: totals.columns.index("plates") + 1], []
+        ),
         provenance=_provenance(run.record()),
     )
+
+
+def _intake_section(title: str, table: Table, leading: list[str], trailing: list[str]) -> Section:
+    """Grams and energy are left out where no plate has them."""
+    records, columns = table.records(), list(leading)
+    for unit in UNITS:
+        if any(one[f"consumed_{unit}"] is not None for one in records) or unit == "ml":
+            columns += [f"consumed_{unit}", f"90% interval {unit}"]
+            columns += [name for name in table.columns if name == f"plates_missing_{unit}"]
+            for one in records:
+                one[f"90% interval {unit}"] = span(
+                    one[f"consumed_low_{unit}"], one[f"consumed_high_{unit}"]
+                )
+    columns += trailing
+    headings = [column.replace("_", " ") for column in columns]
+    return Section(title, headings, [[one[column] for column in columns] for one in records])
 
 
 def _provenance(record: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
--- `_lines` holds the newest journal line of each state. {labels} is a column for each label.
+-- `_lines` holds the newest journal line of each state. Names in braces are filled in by views.py.
 
 CREATE VIEW states AS
 SELECT
@@ -28,6 +28,8 @@ SELECT
     raw_delta_ml >= 0 AS monotonic,
     after.consumed_low_ml,
     after.consumed_high_ml,
+    before.frame_time_s AS before_time_s,
+    after.frame_time_s AS after_time_s,
     CASE
         WHEN 'failed' IN (before.status, after.status) THEN 'failed'
         WHEN before.status = after.status THEN before.status

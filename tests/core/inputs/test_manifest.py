@@ -9,7 +9,10 @@ from perbite_core.errors import InputRefused
 from perbite_core.inputs.manifest import read_study
 from perbite_core.inputs.quantities import PLATE_DIAMETER_MM, VOLUME_ML
 
-CLEAN = "item,state,image,plate_diameter_mm,day\n007,before,pics/é.jpg,240.5,1\n007,after,pics/b.jpg,240.5,1\n"
+CLEAN = """item,state,image,plate_diameter_mm,day
+007,before,pics/é.jpg,240.5,1
+007,after,pics/b.jpg,240.5,1
+"""
 
 
 @pytest.fixture
@@ -123,7 +126,8 @@ def test_numbered_states_are_ordered_as_numbers_and_views_are_grouped(read):
 
 
 def test_a_folder_as_a_phone_and_a_mac_leave_it(tmp_path):
-    names = "a_before.JPG a_After.heic b/before.jpg b/after.png alone_before.jpg notes.txt .DS_Store ._a_before.JPG"
+    names = "a_before.JPG a_After.heic b/before.jpg b/after.png alone_before.jpg"
+    names += " notes.txt .DS_Store ._a_before.JPG"
     (tmp_path / "b").mkdir()
     for name in names.split():
         (tmp_path / name).touch()
