@@ -20,7 +20,7 @@ from perbite_core.settings import Settings
 
 DIAMETER_MM = 240
 SLAB_MM = 10
-TABLE, PLATE, FOOD = (20, 20, 120), (240, 240, 240), (220, 30, 30)
+TABLE, PLATE, FOOD, HAND = (20, 20, 120), (240, 240, 240), (220, 30, 30), (30, 200, 30)
 
 
 def camera_at(elevation_deg=50.0, distance_mm=380.0, size=(640, 480), aim_mm=(0, 0, 0)):
@@ -74,6 +74,11 @@ class ByColour:
 
     def inspect(self, pixels, dish):
         return Inspection(0.075, float((self._masks(pixels)[0] & hull(dish)).any()))
+
+    def label_chances(self, picture):
+        food, plate = self._masks(picture)
+        hand = (picture[..., 1] > 128) & ~plate
+        return np.eye(4, dtype=np.float32)[plate + 2 * food + 3 * hand]
 
     def thickness(self, pixels, outline):
         return Thickness(np.full(outline.cover.shape, SLAB_MM), np.zeros(outline.cover.shape), 0.1)

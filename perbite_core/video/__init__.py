@@ -1,0 +1,1 @@
+"""From an eating video to the states of its plate."""

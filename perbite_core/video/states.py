@@ -1,0 +1,84 @@
+"""Choosing a video's states, each with a few of its frames as views."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from perbite_core.blobs import Blob
+from perbite_core.errors import Unmeasurable
+from perbite_core.inputs import videos
+from perbite_core.inputs.records import MAX_STATES, Item, State, Video, View
+from perbite_core.runner import Runner
+from perbite_core.settings import Settings
+from perbite_core.video import stretches
+from perbite_core.video.glimpses import STEP_S, Glimpse, extract_frame, glimpse_clip
+from perbite_core.video.stretches import Stretch
+
+CLIP_S = 12.0
+_VIEWS_AT_ENDS, _VIEWS_BETWEEN = 3, 1
+
+
+async def with_states(run: Runner, item: Item, video: Video, settings: Settings) -> Item:
+    file = run.file(video.path)
+    starts_s = [n * CLIP_S for n in range(math.ceil(videos.duration_s(file) / CLIP_S))]
+
+    async def look(start_s: float) -> tuple[Glimpse, ...]:
+        clip = videos.Clip(file, start_s, start_s + CLIP_S)
+        return await run(glimpse_clip, settings.inspector, clip, start_s, start_s + CLIP_S)
+
+    async def outermost(ordered_s: Iterable[float], *, last: bool) -> Stretch | None:
+        """Before and after need only the video's two ends, so the middle is never decoded."""
+        seen: tuple[Glimpse, ...] = ()
+        for start_s in ordered_s:
+            seen = await look(start_s) + seen if last else seen + await look(start_s)
+            found = [
+                s
+                for s in stretches.steady_stretches(seen)
+                if last or s.closing_share > stretches.BARE_SHARE
+            ]
+            if found:
+                return found[-1] if last else found[0]
+        return None
+
+    if settings.bites:
+        glimpses = [one for clip in await run.together(map(look, starts_s)) for one in clip]
+        chosen = stretches.states_between_bites(stretches.steady_stretches(glimpses))
+        names = [str(n) for n in range(len(chosen))]
+    else:
+        ends = await run.together(
+            [outermost(starts_s, last=False), outermost(reversed(starts_s), last=True)]
+        )
+        chosen, names = [end for end in ends if end], ["before", "after"]
+    _refuse_unless_a_meal(file, chosen)
+
+    async def state(position: int, stretch: Stretch) -> State:
+        count = _VIEWS_AT_ENDS if position in (0, len(chosen) - 1) else _VIEWS_BETWEEN
+        times_s = stretch.best_times_s(count)
+        frames = await run.together(
+            run(extract_frame, videos.Clip(file, t, t + STEP_S), t) for t in times_s
+        )
+        views = (
+            View(frame, video.focal_35mm, time_s=t)
+            for frame, t in zip(frames, times_s, strict=True)
+        )
+        refilled = (
+            settings.bites and position > 0 and stretches.is_refill(chosen[position - 1], stretch)
+        )
+        return replace(item.states[0], name=names[position], views=tuple(views), refilled=refilled)
+
+    return replace(item, states=tuple(await run.together(state(*one) for one in enumerate(chosen))))
+
+
+def _refuse_unless_a_meal(file: Blob, chosen: list[Stretch]) -> None:
+    if not chosen:
+        raise Unmeasurable(
+            f"{file.name} has no usable frame: nowhere is one plate in view for a second, with half "
+            "its rim and with no hand over it. Look at the plate for a moment before and after."
+        )
+    if len(chosen) == 1 or chosen[0].glimpses[0].time_s >= chosen[-1].glimpses[0].time_s:
+        raise Unmeasurable(
+            f"{file.name} shows the plate clearly in only one state, so what was eaten is unknown. "
+            "Keep recording until the plate has been in view, with hands away, after the meal."
+        )
+    if len(chosen) > MAX_STATES:
+        raise Unmeasurable(f"{file.name} has over {MAX_STATES} bites. Cut it to one meal.")

@@ -1,0 +1,101 @@
+"""The steady stretches of a meal, between which food was taken or added."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import median
+
+from perbite_core.video.glimpses import STEP_S, Glimpse, Sight
+
+BARE_SHARE = 0.004
+_SHORTEST_S = {Sight.CLEAR: 1.0, Sight.COVERED: 6.0}
+"""A fork that stays over the food for this long is lying there, not taking a bite."""
+_BITE = 0.025
+_UNSEEN_CHANGE = 0.12
+"""Changes in the food's area: the least to count after a reach, and where none was seen."""
+_LONGEST_LIFT_S = 120
+_EDGE_GLIMPSES = 4
+
+
+@dataclass(frozen=True)
+class Stretch:
+    glimpses: tuple[Glimpse, ...]
+    after_reach: bool
+    """Whether a hand or cutlery came to the plate since the stretch before."""
+
+    @property
+    def opening_share(self) -> float:
+        return median(one.food_share for one in self.glimpses[:_EDGE_GLIMPSES])
+
+    @property
+    def closing_share(self) -> float:
+        return median(one.food_share for one in self.glimpses[-_EDGE_GLIMPSES:])
+
+    def best_times_s(self, count: int) -> list[float]:
+        """The best frame of each of `count` parts, so that they differ in viewpoint; best first."""
+        usable = [one for one in self.glimpses if one.sight is Sight.CLEAR] or list(self.glimpses)
+        # At either end, a hand may be just coming or going.
+        usable = usable[1:-1] if len(usable) > 3 else usable
+        count = min(count, len(usable))
+        parts = (
+            usable[n * len(usable) // count : (n + 1) * len(usable) // count] for n in range(count)
+        )
+        best = sorted((max(part, key=_merit) for part in parts), key=_merit, reverse=True)
+        return [one.time_s for one in best if _merit(one) >= 0.5 * _merit(best[0])]
+
+
+def steady_stretches(glimpses: Sequence[Glimpse]) -> list[Stretch]:
+    stretches, reached = [], False
+    for sight, same in groupby(glimpses, lambda one: one.sight):
+        run = tuple(same)
+        if len(run) * STEP_S >= _SHORTEST_S.get(sight, float("inf")):
+            stretches.append(Stretch(run, reached))
+            reached = False
+        elif sight in (Sight.HAND, Sight.COVERED):
+            reached = True
+    return stretches
+
+
+def states_between_bites(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """One stretch for each amount of food that the plate held, from when it was served."""
+    served = next((n for n, one in enumerate(stretches) if one.closing_share > BARE_SHARE), 0)
+    return _joined(_without_lifts(_joined(stretches[served:])))
+
+
+def is_refill(earlier: Stretch, later: Stretch) -> bool:
+    return _change(earlier, later) > _UNSEEN_CHANGE
+
+
+def _joined(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """Neighbours are compared where they meet, when the camera has had least time to move."""
+    joined = list(stretches[:1])
+    for stretch in stretches[1:]:
+        change = _change(joined[-1], stretch)
+        if -(_BITE if stretch.after_reach else _UNSEEN_CHANGE) < change < _UNSEEN_CHANGE:
+            joined[-1] = Stretch(joined[-1].glimpses + stretch.glimpses, joined[-1].after_reach)
+        else:
+            joined.append(stretch)
+    return joined
+
+
+def _without_lifts(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """Food that goes and soon comes back was in a hand. More than there was before is a refill."""
+    kept = list(stretches[:1])
+    for stretch, following in zip(stretches[1:], [*stretches[2:], None], strict=False):
+        lifted = (
+            following is not None
+            and _change(kept[-1], stretch) < -_UNSEEN_CHANGE
+            and _change(stretch, following) > _UNSEEN_CHANGE > _change(kept[-1], following)
+            and following.glimpses[0].time_s - kept[-1].glimpses[-1].time_s < _LONGEST_LIFT_S
+        )
+        if not lifted:
+            kept.append(stretch)
+    return kept
+
+
+def _change(earlier: Stretch, later: Stretch) -> float:
+    return (later.opening_share - earlier.closing_share) / (earlier.closing_share + 5 * BARE_SHARE)
+
+
+def _merit(glimpse: Glimpse) -> float:
+    return glimpse.sharpness * glimpse.rim_share**2

@@ -1,0 +1,138 @@
+"""Flat-coloured videos of a shrinking half ball, read by stand-in models."""
+
+from fractions import Fraction
+from functools import cache
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+import perbite_ray
+from perbite_core import InputRefused, query
+from perbite_core.blobs import Blob
+from perbite_core.errors import Unmeasurable
+from perbite_core.inputs import videos
+from perbite_core.inputs.manifest import read_study
+from perbite_core.video.glimpses import STEP_S, Glimpse, Sight
+from perbite_core.video.stretches import is_refill, states_between_bites, steady_stretches
+from tests import drawn
+
+HAND = None
+
+
+@cache
+def picture(radius_mm):
+    food, plate = drawn.masks(drawn.camera_at(), radius_mm or 0)
+    pixels = np.array([drawn.TABLE, drawn.PLATE, drawn.FOOD], np.uint8)[plate + 2 * food]
+    if radius_mm is HAND:
+        pixels[170:300, 260:] = drawn.HAND
+    return pixels
+
+
+def film(path, story, codec="h264", turns=0):
+    """Three seconds of each scene, at an uneven frame rate."""
+    with av.open(path, "w") as video:
+        stream = video.add_stream(
+            codec, 10, {"preset": "superfast", "g": "8", "x265-params": "log-level=0"}
+        )
+        stream.height, stream.width = np.rot90(picture(0), turns).shape[:2]
+        stream.set_display_rotation(-90 * turns)
+        for index, radius_mm in enumerate(story):
+            pixels = np.ascontiguousarray(np.rot90(picture(radius_mm), turns))
+            for tenth in (0, 2, 3, 6, 10, 13, 17, 20, 21, 26):
+                frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+                frame.pts, frame.time_base = 30 * index + tenth, Fraction(1, 10)
+                video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+    return Blob.of_file(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "turns"), [("a.mp4", "h264", 0), ("b.MOV", "hevc", 1), ("c.mov", "h264", 3)]
+)
+def test_a_clip_holds_its_own_frames_upright_and_on_time(tmp_path, name, codec, turns):
+    video = film(tmp_path / name, [50, 40, 30], codec, turns)
+    frames = list(videos.frames(videos.Clip(video, 3.05, 4.5), 3.05, 4.5))
+    assert [frame.time for frame in frames] == pytest.approx([3.2, 3.3, 3.6, 4.0, 4.3])
+    assert cv2.absdiff(videos.upright(frames[0], 1280), picture(40)).mean() < 4
+    assert 8.6 < videos.duration_s(video) < 10
+
+
+def test_a_playlist_is_not_followed(tmp_path):
+    film(tmp_path / "real.mp4", [50])
+    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile real.mp4\n")
+    with pytest.raises(Unmeasurable, match="not an MP4 or MOV"):
+        videos.duration_s(Blob.of_file(tmp_path / "list.mp4"))
+
+
+def shares(*story):
+    """Numbers are steady stretches of 2 s with that share of food; sights last as long."""
+    sights = [
+        (one, 0.1) if isinstance(one, Sight) else (Sight.CLEAR, one)
+        for one in story
+        for _ in range(4)
+    ]
+    glimpses = [Glimpse(n * STEP_S, sight, 1, 1, share) for n, (sight, share) in enumerate(sights)]
+    return states_between_bites(steady_stretches(glimpses))
+
+
+H, AWAY, FORK = Sight.HAND, Sight.LOST, Sight.COVERED
+
+
+@pytest.mark.parametrize(
+    ("story", "expected"),
+    [
+        ((0.4, H, 0.36, FORK, 0.3), [0.4, 0.36, 0.3]),
+        ((0.4, H, 0.4, H, 0.3), [0.4, 0.3]),
+        ((0.4, AWAY, 0.38, H, 0.3), [0.4, 0.3]),
+        ((0.4, H, 0.0, H, 0.4, H, 0.1, H, 0.3), [0.4, 0.3]),
+        ((0.4, H, 0.2, H, 0.6), [0.4, 0.2, 0.6]),
+        ((0.0, H, 0.4, H, 0.0), [0.4, 0.0]),
+        ((0.4, H, FORK, FORK, FORK), [0.4, 0.1]),
+    ],
+    ids=["bites", "touched", "looked away", "lifted", "refilled", "served late", "fork left lying"],
+)
+def test_only_food_taken_or_added_makes_a_new_state(story, expected):
+    states = shares(*story)
+    assert [state.opening_share for state in states] == expected
+    assert is_refill(*states[-2:]) == (expected[-1] > expected[-2])
+
+
+def test_a_video_row_has_no_state_and_no_photos(tmp_path):
+    for name in ("a.mp4", "a.jpg"):
+        (tmp_path / name).touch()
+    (tmp_path / "m.csv").write_text(
+        "item,state,image,video\nx,before,,a.mp4\ny,,,a.mp4\ny,after,a.jpg,\n"
+    )
+    with pytest.raises(InputRefused, match=r"(?s)row 2, column state.*row 4, column item"):
+        read_study(tmp_path / "m.csv", 240)
+
+
+def test_a_folder_of_videos_runs_with_and_without_bites_and_resumes(tmp_path):
+    (folder := tmp_path / "videos").mkdir()
+    film(folder / "01_lunch.mp4", [HAND, 55, HAND, 45, HAND, 0, HAND, 45, HAND, 30, HAND])
+    film(folder / "02_hidden.mp4", [HAND, HAND])
+    (folder / "03_cut.mp4").write_bytes((folder / "01_lunch.mp4").read_bytes()[:5000])
+
+    def run(bites):
+        perbite_ray.run(
+            folder, tmp_path / "run", 240, settings=drawn.stand_in_settings(bites=bites)
+        )
+        return query(tmp_path / "run", "FROM states").records()
+
+    before, after, hidden, _, cut, _ = run(bites=False)
+    assert (before["frame_time_s"] // 3, after["frame_time_s"] // 3) == (1, 9)
+    assert before["evidence"].count('"views_used": 3') == 1
+    assert (tmp_path / "run" / after["photo_path"]).exists()
+    assert "no usable frame" in hidden["error"]
+    assert "03_cut.mp4 is damaged" in cut["error"]
+
+    states = run(bites=True)
+    lunch = [(s["state"], s["frame_time_s"] // 3) for s in states if s["item"] == "01_lunch"]
+    assert lunch in ([("0", 1), ("1", middle), ("2", 9)] for middle in (3, 7))
+    bites = query(tmp_path / "run", "SELECT consumed_ml FROM pairs WHERE item = '01_lunch'").rows
+    ((whole_ml,), *missing) = query(tmp_path / "run", "SELECT consumed_ml FROM intake").rows
+    assert (len(bites), missing) == (2, [(None,), (None,)])
+    assert bites[0][0] + bites[1][0] == pytest.approx(whole_ml)
+    assert run(bites=True) == states
