@@ -90,7 +90,7 @@ def main() -> None:
         perbite_ray.run(source, run, settings=Settings(bites=part == "bites"))
         ((failed,),) = query(run, "SELECT count_if(status = 'failed') FROM states").rows
         print(
-            f"{part}: {len(truths)} videos in {time.perf_counter() - start:.0f} s, {failed} states failed"
+            f"{part}: {len(truths)} videos in {time.perf_counter() - start:.0f} s, {failed} failed"
         )
         if part == "bites":
             print(f"  F1 {bite_f1(run, truths):.3f}")

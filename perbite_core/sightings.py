@@ -70,8 +70,10 @@ async def sight_all(run: Runner, state: State, settings: Settings) -> list[Sight
 
 
 async def _sight(run: Runner, view: View, settings: Settings) -> Sighting:
-    food_mask, plate_mask = (path and run.file(path) for path in (view.food_mask, view.plate_mask))
-    photo = layout = segments = None
+    food_mask, plate_mask = (
+        run.file(path) if path else None for path in (view.food_mask, view.plate_mask)
+    )
+    photo = layout = segments = inspection = None
     try:
         image = view.image if isinstance(view.image, Blob) else run.file(view.image)
         photo = await run(segmenting.prepare, image)
@@ -79,9 +81,8 @@ async def _sight(run: Runner, view: View, settings: Settings) -> Sighting:
             segments = await run(segmenting.segment, settings.segmenter, photo, plate_mask)
         needs_plate = settings.scale == "plate"
         layout = await run(segmenting.locate, photo, segments, food_mask, plate_mask, needs_plate)
-        inspection = layout.rim and await run(
-            segmenting.inspect, settings.inspector, photo, layout.rim
-        )
+        if layout.rim:
+            inspection = await run(segmenting.inspect, settings.inspector, photo, layout.rim)
     except (Unmeasurable, Fault) as error:
         return Sighting(view, photo, layout, error=error)
     return Sighting(view, photo, layout, inspection)

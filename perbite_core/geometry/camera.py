@@ -66,7 +66,7 @@ class PlateCamera:
         return math.degrees(math.atan2(z, math.hypot(x, y)))
 
     def to_camera(self, points_mm: Floats) -> Floats:
-        return (points_mm - self.position_mm) @ np.array(self.axes).T
+        return np.asarray((points_mm - self.position_mm) @ np.array(self.axes).T)
 
     def project(self, points_mm: Floats) -> Floats:
         """(..., 3) points in the plate frame to (..., 2) pixels as x, y."""

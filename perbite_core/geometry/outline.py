@@ -45,7 +45,7 @@ class Outline:
 def landing_mm(camera: PlateCamera, pixels: Floats) -> Floats:
     """Depth of the plate along each ray, held near the plate for rays that overshoot it."""
     beyond = camera.to_camera(np.zeros(3))[2] + 1.3 * camera.plate.radius_mm
-    return np.minimum(camera.plate_depth_mm(pixels), beyond)
+    return np.asarray(np.minimum(camera.plate_depth_mm(pixels), beyond))
 
 
 def trace_outline(camera: PlateCamera, food: Mask, window: Window, grid: int) -> Outline:
@@ -94,9 +94,8 @@ def solid_along_rays(
     pixels = where * [window.width, window.height] + [window.left - 0.5, window.top - 0.5]
 
     def sample(lengths_mm: Floats) -> Floats:
-        return map_coordinates(
-            lengths_mm, (where[:, ::-1] * len(lengths_mm) - 0.5).T, order=1, mode="nearest"
-        )  # type: ignore[no-any-return]
+        cells = (where[:, ::-1] * len(lengths_mm) - 0.5).T
+        return np.asarray(map_coordinates(lengths_mm, cells, order=1, mode="nearest"))
 
     depth_mm = landing_mm(camera, pixels) - sample(clearance_mm)
     depth_mm -= (corners[:, 2] < 1.5) * np.maximum(sample(thickness_mm), _THINNEST_MM)

@@ -62,7 +62,7 @@ class Guess:
 
     @classmethod
     def of(cls, chances: Floats, dish: Floats) -> "Guess":
-        chances = cv2.resize(chances, dish.shape[::-1])
+        chances = np.asarray(cv2.resize(chances, dish.shape[::-1]), np.float32)
         near = cv2.dilate(hull(dish > 0.5).astype(np.uint8), np.ones((15, 15), np.uint8)) > 0
         plate = (chances.argmax(axis=2) == Label.PLATE) & near
         if not plate.any():
@@ -110,7 +110,7 @@ def _inner_points(mask: Mask) -> Floats:
     while len(chosen) < _POINTS:
         gaps = np.min([np.linalg.norm(deep - point, axis=1) for point in chosen], axis=0)
         chosen.append(deep[gaps.argmax()])
-    return np.array(chosen)[:, ::-1] * 2 + 0.5
+    return np.asarray(np.array(chosen)[:, ::-1] * 2 + 0.5)
 
 
 def _snapped_to_colour(chance: Floats, picture: Pixels) -> Floats:

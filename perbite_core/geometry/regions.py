@@ -72,9 +72,9 @@ def clearest_rim(outlines: Sequence[Mask], food: Mask) -> tuple[Mask, Rim]:
 def food_on(rim: Rim, food: Mask) -> Mask:
     """The pieces that rest on this plate, with whatever of them overhangs it."""
     disc = rim.disc(food.shape)
-    count, labels = cv2.connectedComponents(food.astype(np.uint8))
-    within = np.bincount(labels[disc], minlength=count)
-    kept = within > 0.25 * np.bincount(labels[food], minlength=count)
+    labels, count = ndimage.label(food, np.ones((3, 3)))
+    within = np.bincount(labels[disc], minlength=count + 1)
+    kept = within > 0.25 * np.bincount(labels[food], minlength=count + 1)
     kept[0] = False
     return np.asarray(kept[labels])
 

@@ -65,4 +65,4 @@ def relief_evidence(
 
 def _extremes(points_mm: Floats) -> Floats:
     directions = np.random.default_rng(0).normal(size=(3, 150))
-    return points_mm[np.unique((points_mm @ directions).argmax(axis=0))]
+    return np.asarray(points_mm[np.unique((points_mm @ directions).argmax(axis=0))])

@@ -110,7 +110,9 @@ def _free_edge(plate: Mask, food: Mask, tolerance_px: float) -> tuple[Floats, Ma
         (plate | food).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
     )
     areas = np.array([cv2.contourArea(contour) for contour in contours])
-    edge = np.concatenate([contours[n][:, 0] for n in np.flatnonzero(areas >= 0.05 * areas.max())])
+    edge = np.concatenate(
+        [contours[n][:, 0] for n in np.flatnonzero(areas >= 0.05 * areas.max()).tolist()]
+    )
     edge = edge[:: max(1, len(edge) // 700)]
     near_food = cv2.dilate(food.astype(np.uint8), np.ones((7, 7), np.uint8))
     edge = edge[near_food[edge[:, 1], edge[:, 0]] == 0]

@@ -31,7 +31,7 @@ class Window:
         """(size, size, 2) photo coordinates of the centres of the grid's cells."""
         steps = (np.arange(size) + 0.5) / size
         grid = np.meshgrid(self.left + steps * self.width, self.top + steps * self.height)
-        return np.stack(grid, axis=-1) - 0.5
+        return np.asarray(np.stack(grid, axis=-1) - 0.5)
 
     def crop(self, image: NDArray[Any], size: int) -> NDArray[Any]:
         """The window at size x size; what lies outside the photo is zero."""

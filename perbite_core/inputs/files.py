@@ -39,7 +39,7 @@ class FileFinder:
 
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
-            self._listings[folder] = listing = {}
+            listing = self._listings.setdefault(folder, {})
             for entry in folder.iterdir() if folder.is_dir() else ():
                 listing.setdefault(_folded(entry.name), []).append(entry.name)
         return self._listings[folder]

@@ -37,7 +37,7 @@ def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
         rows.append(Row(relative.as_posix(), cells))
     if not rows:
         raise InputRefused(
-            f"{folder} holds no videos, nor photos named like lunch_before.jpg or lunch/before.jpg. "
+            f"{folder} holds no video, nor photos named like lunch_before.jpg or lunch/before.jpg. "
             "Rename them, or list them in a manifest."
         )
     states: dict[str, set[str]] = {}

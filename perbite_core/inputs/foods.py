@@ -15,7 +15,8 @@ def with_food_table(study: Study, path: Path) -> Study:
     """A value in the manifest stands. A food that the table lacks is left without one."""
     if "food" not in study.label_names:
         raise InputRefused("A food table is joined on the manifest's food column. Add that column.")
-    table, unlisted = _read(path), {}
+    table = _read(path)
+    unlisted: dict[str, None] = {}
 
     def filled(item: Item) -> Item:
         food = next((state.labels["food"] for state in item.states if "food" in state.labels), "")

@@ -63,7 +63,7 @@ def duration_s(video: Blob) -> float:
         seconds = float(stream.duration * stream.time_base)
         if seconds > MAX_DURATION_S or stream.width * stream.height > MAX_FRAME_PIXELS:
             raise Unmeasurable(
-                f"{video.name} is above the limit of {MAX_DURATION_S // 3600} hours or of 8K frames. "
+                f"{video.name} is longer than {MAX_DURATION_S // 3600} hours or larger than 8K. "
                 "Cut it to one meal, or save it smaller."
             )
         return seconds + _REORDER_S
@@ -81,8 +81,8 @@ def frames(clip: Blob, start_s: float, end_s: float) -> Iterator[av.VideoFrame]:
 
 def upright(frame: av.VideoFrame, longest_px: int) -> Pixels:
     shrink = min(1, longest_px / max(frame.width, frame.height))
-    size = {"width": round(frame.width * shrink), "height": round(frame.height * shrink)}
-    pixels = frame.to_ndarray(format="rgb24", interpolation="AREA", **size)
+    width, height = round(frame.width * shrink), round(frame.height * shrink)
+    pixels = frame.reformat(width, height, "rgb24", interpolation="AREA").to_ndarray()
     return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
 
 

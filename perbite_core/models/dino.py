@@ -32,7 +32,8 @@ class Dino:
         output = self._model(network_input(pixels, self._model.device), output_hidden_states=True)
         middle = self._model.layernorm(output.hidden_states[_MIDDLE_LAYER])
         patches = torch.cat([output.last_hidden_state, middle], dim=2)[:, 1:]
-        return patches.mT.unflatten(2, (pixels.shape[0] // self._model.config.patch_size, -1))
+        rows = pixels.shape[0] // self._model.config.patch_size
+        return patches.mT.reshape(1, FEATURES, rows, -1)
 
 
 @cache

@@ -44,17 +44,16 @@ def draw(
 
 def _marked(photo: Photo, layout: Layout | None) -> Pixels:
     scale = _PHOTO_HEIGHT / photo.height
-    picture = cv2.resize(
-        photo.pixels(), (round(photo.width * scale), _PHOTO_HEIGHT), interpolation=cv2.INTER_AREA
-    )
+    size = round(photo.width * scale), _PHOTO_HEIGHT
+    picture = np.asarray(cv2.resize(photo.pixels(), size, interpolation=cv2.INTER_AREA), np.uint8)
     if layout is None:
-        return np.asarray(picture, np.uint8)
+        return picture
     food = mask_of(layout.food_mask).astype(np.uint8)
     outlines, _ = cv2.findContours(food, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     if layout.rim:
         _trace(picture, [layout.rim.points_px() * scale], _RIM, 2)
     _trace(picture, [outline[:, 0] * scale for outline in outlines], _FOOD, 2)
-    return np.asarray(picture, np.uint8)
+    return picture
 
 
 def _trace(picture: Pixels, loops: list[Floats], colour: tuple[int, ...], width: int) -> None:

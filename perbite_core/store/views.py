@@ -27,7 +27,8 @@ _DERIVED_COLUMNS = (
     "before_state after_state before_ml after_ml raw_delta_ml consumed_ml consumed_share "
     "monotonic true_before_ml true_after_ml before_state_id after_state_id "
     "consumed_g consumed_kcal consumed_low_g consumed_high_g consumed_low_kcal consumed_high_kcal "
-    "before_time_s after_time_s missing served_g density_g_per_ml kcal_per_100g grams_source kcal_source "
+    "before_time_s after_time_s "
+    "missing served_g density_g_per_ml kcal_per_100g grams_source kcal_source "
     "plates plates_missing_ml plates_missing_g plates_missing_kcal"
 )
 

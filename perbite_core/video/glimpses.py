@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import groupby
+from typing import Any
 
 import av
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from perbite_core.arrays import Floats, Mask, Pixels
 from perbite_core.blobs import Blob
@@ -105,7 +107,7 @@ def _around(dish: Mask) -> Window:
 
 
 def _is_off_window(dish: Mask) -> bool:
-    return max(dish[0].mean(), dish[-1].mean(), dish[:, 0].mean(), dish[:, -1].mean()) > 0.25
+    return any(edge.mean() > 0.25 for edge in (dish[0], dish[-1], dish[:, 0], dish[:, -1]))
 
 
 def _judged(time_s: float, pixels: Pixels, window: Window, chances: Floats, dish: Mask) -> Glimpse:
@@ -129,6 +131,6 @@ def _judged(time_s: float, pixels: Pixels, window: Window, chances: Floats, dish
     return Glimpse(time_s, sight, _sharpness(grey), rim_share, food_share)
 
 
-def _sharpness(grey: Floats | Pixels) -> float:
+def _sharpness(grey: NDArray[Any]) -> float:
     """Of the worse direction, since motion blurs only along itself."""
     return min(float(np.square(np.diff(grey.astype(np.float32), axis=a)).mean()) for a in (0, 1))

@@ -72,7 +72,7 @@ async def with_states(run: Runner, item: Item, video: Video, settings: Settings)
 def _refuse_unless_a_meal(file: Blob, chosen: list[Stretch]) -> None:
     if not chosen:
         raise Unmeasurable(
-            f"{file.name} has no usable frame: nowhere is one plate in view for a second, with half "
+            f"{file.name} has no usable frame: nowhere is one plate seen for a second, with half "
             "its rim and with no hand over it. Look at the plate for a moment before and after."
         )
     if len(chosen) == 1 or chosen[0].glimpses[0].time_s >= chosen[-1].glimpses[0].time_s:
