@@ -106,11 +106,12 @@ class Launch:
             for runner in runners:
                 runner.withdraw()
             raise
-        except (OSError, PerBiteError, duckdb.Error):
+        except (OSError, duckdb.Error):  # The store cannot be written to.
             raise
         except Exception as error:  # A defect that one item brings out must not stop the others.
             _log.exception("%s could not be measured", item.name)
             reason = f"PerBite itself failed ({error!r}). Report this with the run's log."
+            reason = str(error) if isinstance(error, PerBiteError) else reason
             results = [StateResult(state.name, reason, may_pass=True) for state in item.states]
         settled = not any(result.may_pass for result in results)
         for runner, result in zip(runners, results, strict=True):
@@ -139,8 +140,8 @@ class Launch:
         ]
 
     def _observed(self, state: State) -> list[Any]:
-        def blobs(*paths: Path | None) -> list[Blob | None]:
-            return [self.file(path) if path else None for path in paths]
+        def blobs(*files: Path | Blob | None) -> list[Blob | None]:
+            return [self.file(one) if isinstance(one, Path) else one for one in files]
 
         views = [(v.focal_35mm, blobs(v.image, v.food_mask, v.plate_mask)) for v in state.views]
         return [state.name, views, blobs(state.mesh, state.truth.mesh)]

@@ -78,7 +78,7 @@ def place(models: Sequence[ModelSpec], machines: Sequence[Machine]) -> Placement
     pools = sorted(_pools(models), key=lambda pool: (not pool.gpu_only, -pool.gpu_gb))
     sizes = [gb for m in machines for gb in m.gpus_gb * min(m.launchable or 1, len(pools))]
     gpus: list[tuple[float, list[Pool]]] = [(gb, []) for gb in sorted(sizes, reverse=True)]
-    left_over = []
+    left_over: list[Pool] = []
     for pool in pools:
         room = (group for gb, group in gpus if _gb([*group, pool]) <= gb)
         next(room, left_over).append(pool)

@@ -122,8 +122,10 @@ def _without_idle_services() -> Iterator[None]:
 
 def _knock(address: str) -> None:
     """Ray would try a closed port for many minutes."""
-    if address == "auto":
-        return
+    if address == "auto":  # Which may name a cluster that has since ended.
+        from ray._private.services import canonicalize_bootstrap_address_or_die
+
+        address = canonicalize_bootstrap_address_or_die(address)
     place = urlsplit(f"//{address}")
     if "://" in address or not (place.hostname and place.port):
         raise ValueError("that is not of the form HOST:PORT")

@@ -119,7 +119,7 @@ def prepare_models(models: Sequence[ModelSpec], tell: Callable[[str], None]) -> 
 
 def _pinned(spec: ModelSpec, exactly: Revisions) -> ModelSpec:
     """The same model, with each hub id replaced by the folder that holds the given commit."""
-    changes = {}
+    changes: dict[str, str] = {}
     for weights in spec.weight_sources():
         if weights.source not in exactly or (
             weights.is_local and weights.resolved_revision() != exactly[weights.source]

@@ -121,4 +121,5 @@ def _file_name(name: str, sha256: str) -> str:
 
 @cache
 def _adapter(stage: Callable[..., Any]) -> TypeAdapter[Finished[Any]]:
-    return TypeAdapter(Finished[get_type_hints(stage)["return"]])  # type: ignore[misc]
+    generic: Any = Finished
+    return TypeAdapter(generic[get_type_hints(stage)["return"]])

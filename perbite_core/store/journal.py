@@ -52,7 +52,8 @@ class Journal:
     def settled_items(self) -> set[str]:
         """Items with nothing left to do, whose files are all still there."""
         paths = ", ".join(name for name in rows.COLUMNS if name.endswith("_path"))
-        settled, unsettled = set(), set()
+        settled: set[str] = set()
+        unsettled: set[str] = set()
         with _connect() as database:
             lines = rows.read_parquet_sql(self._folder, self._path(0, "parquet").name)
             database.execute(f"SELECT item, settled, {paths} FROM {lines}")

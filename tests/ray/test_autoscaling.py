@@ -7,7 +7,10 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
+from ray.autoscaler._private.fake_multi_node.node_provider import (
+    FAKE_HEAD_NODE_ID,
+    FakeMultiNodeProvider,
+)
 
 from tests.ray.clusters import node_environment
 from tests.ray.lab import ended, wait_until
@@ -15,12 +18,18 @@ from tests.ray.lab import ended, wait_until
 
 def cluster_file(address):
     worker = {"CPU": 1, "GPU": 1, "gpu_memory_gb": 24, "object_store_memory": 100 * 2**20}
-    provider = {"type": "fake_multinode", "gcs_address": address, "use_node_id_as_ip": True}
+    provider = {
+        "type": "external",
+        "module": f"{FakeMultiNodeProvider.__module__}.{FakeMultiNodeProvider.__name__}",
+        "gcs_address": address,
+        "use_node_id_as_ip": True,
+    }
     return {
         "cluster_name": "test",
         "max_workers": 1,
         "provider": provider | {"disable_node_updaters": True, "disable_launch_config_check": True},
         "auth": {},
+        "idle_timeout_minutes": 5,
         "head_node_type": "ray.head.default",
         "available_node_types": {
             "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
@@ -30,6 +39,8 @@ def cluster_file(address):
         "cluster_synced_files": [],
         "initialization_commands": [],
         "setup_commands": [],
+        "head_setup_commands": [],
+        "worker_setup_commands": [],
         "head_start_ray_commands": [],
         "worker_start_ray_commands": [],
     }
@@ -65,6 +76,7 @@ def test_pending_work_brings_a_node_to_a_cluster_that_has_only_a_head(lab):
             status, messages = ended(lab.start(command, os.environ | {"RAY_TMPDIR": folder}))
         finally:
             lab.end_processes()
+            print(*map(Path.read_text, home.glob("ray/session_latest/logs/monitor.err")))
 
     assert status == 0, messages
     assert lab.volumes() == lab.undisturbed()
