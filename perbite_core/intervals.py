@@ -10,6 +10,8 @@ from perbite_core.arrays import Floats
 from perbite_core.models.calibration import Calibration
 from perbite_core.results import StateResult
 
+SPREADS_TO_90 = math.log(10)
+"""Nine errors in ten are within this many times their mean size, by Laplace's distribution."""
 _Z = NormalDist().inv_cdf(0.95)
 _SETUP_ERROR = 0.12
 """Half an interval, in the log, for what calibration takes as known: mask, lens and plate depth."""
@@ -24,7 +26,7 @@ def with_intervals(results: list[StateResult], calibration: Calibration) -> list
     bounded = []
     for position, result in enumerate(results):
         if result.volume_ml is not None:
-            factor = math.exp(_Z * _sigma(result, calibration))
+            factor = math.exp(_Z * _sigma(result))
             high_ml = result.volume_ml * factor or _UNSEEN_ML
             result = replace(
                 result, volume_low_ml=result.volume_ml / factor, volume_high_ml=high_ml
@@ -56,10 +58,10 @@ def grew(before: StateResult, after: StateResult, calibration: Calibration) -> b
     return _bounds(before_ml - after_ml)[1] == 0
 
 
-def _sigma(result: StateResult, calibration: Calibration) -> float:
+def _sigma(result: StateResult) -> float:
     estimated = {"diameter_estimated", "scale_estimated"} & set(result.flags)
     setup = _ESTIMATED_SCALE_ERROR if estimated else _SETUP_ERROR
-    return math.hypot(calibration.spreads_to_90 * result.log_spread, setup) / _Z
+    return math.hypot(SPREADS_TO_90 * result.log_spread, setup) / _Z
 
 
 def _possible_ml(
@@ -69,8 +71,8 @@ def _possible_ml(
     shared = calibration.shared_error
     after_errors = shared * _FIRST + math.sqrt(1 - shared**2) * _SECOND
     return (
-        (before.volume_ml or 0) * np.exp(_sigma(before, calibration) * _FIRST),
-        (after.volume_ml or 0) * np.exp(_sigma(after, calibration) * after_errors),
+        (before.volume_ml or 0) * np.exp(_sigma(before) * _FIRST),
+        (after.volume_ml or 0) * np.exp(_sigma(after) * after_errors),
     )
 
 

@@ -48,7 +48,7 @@ async def choose_method(
         (run, seen)
         for run, of_state in zip(runners, sightings, strict=True)
         for seen in of_state
-        if seen.layout and seen.layout.rim and not seen.error
+        if seen.layout and seen.inspection
     ]
     whole_rims = all(seen.layout and seen.layout.rim_in_frame for _, seen in plated)
     with_plate = whole_rims if settings.crop == "auto" else settings.crop == "plate"
@@ -80,6 +80,11 @@ async def reconstruct(run: Runner, seen: Sighting, method: Method) -> Shape:
         raise method.fault
     if scene.plate is None and settings.scale == "plate":
         raise Unmeasurable("The plate's diameter could not be estimated. Give plate_diameter_mm.")
+    if scene.layout.edge_on:
+        raise Unmeasurable(
+            "The plate is seen nearly edge-on, so its rim gives no scale. "
+            "Hold the camera about 45 degrees above the table."
+        )
     if method.is_bowl:
         raise Unmeasurable(
             "The dish looks like a bowl, and food hides a bowl's floor. "

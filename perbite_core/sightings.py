@@ -81,7 +81,7 @@ async def _sight(run: Runner, view: View, settings: Settings) -> Sighting:
             segments = await run(segmenting.segment, settings.segmenter, photo, plate_mask)
         needs_plate = settings.scale == "plate"
         layout = await run(segmenting.locate, photo, segments, food_mask, plate_mask, needs_plate)
-        if layout.rim:
+        if layout.rim and not layout.edge_on:
             inspection = await run(segmenting.inspect, settings.inspector, photo, layout.rim)
     except (Unmeasurable, Fault) as error:
         return Sighting(view, photo, layout, error=error)

@@ -33,13 +33,13 @@ async def measure_views(
     usable = [(seen, shape) for seen, shape in usable if shape.volume_ml] or usable
     usable.sort(key=lambda view: (_is_grazing(view[0], method), view[1].log_spread))
     main, shape = usable[0]
+    profiles = [s for s in sightings if s.layout and s.layout.edge_on and s.layout.food_share]
     used = len(usable) if shape.volume_ml == 0 else 1
-    if len(usable) > 1 and shape.volume_ml:
+    if len(usable) + len(profiles) > 1 and shape.volume_ml:
         # From a grazing angle the plate says little of distance, so only the outline is used.
         shapes = tuple(one for seen, one in usable if seen is main or not _is_grazing(seen, method))
-        shape = await run(
-            fusion.fuse, shapes, tuple(seen.scene(method.plate) for seen, _ in usable)
-        )
+        scenes = tuple(seen.scene(method.plate) for seen in [*(s for s, _ in usable), *profiles])
+        shape = await run(fusion.fuse, shapes, scenes)
         used = int(shape.evidence["views_used"] or 1)
     return main, replace(shape, flags=shape.flags + ("view_left_out",) * (used < len(sightings)))
 

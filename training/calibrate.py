@@ -16,6 +16,7 @@ from perbite_core.geometry.camera import PlateCamera
 from perbite_core.geometry.outline import solid_along_rays, trace_outline
 from perbite_core.geometry.window import Window
 from perbite_core.inputs.photos import decode
+from perbite_core.intervals import SPREADS_TO_90
 from perbite_core.models import calibration, labels
 from perbite_core.models.heads import ThicknessHead
 from perbite_core.pairing import pair
@@ -56,7 +57,8 @@ def main() -> None:
     true_ml = np.array(truths)
 
     def column(fitted: calibration.Calibration, *names: str) -> np.ndarray:
-        paired = [pair(meal, calibration=fitted) for meal in meals]
+        spread = [[replace(s, log_spread=fitted.spread(s.log_spread)) for s in m] for m in meals]
+        paired = [pair(meal, calibration=fitted) for meal in spread]
         return np.array(
             [[[getattr(one, name) for one in meal] for meal in paired] for name in names], float
         )
@@ -69,15 +71,20 @@ def main() -> None:
         eaten_ml = np.maximum(-np.diff(true_ml)[:, 0], 0)
         return float(np.mean((low <= eaten_ml) & (eaten_ml <= high)))
 
-    unpaired = calibration.Calibration(0, 1, 2.3, 0.3)
+    unpaired = calibration.Calibration(0, 1, 2, 1, 0.3)
     trials = [
         replace(unpaired, height_pull=k / 10, height_reach=c)
         for k in range(2, 9)
         for c in (0.4, 0.6, 0.9, 1.5)
     ]
     best = min(trials, key=lambda trial: abs(np.diff(errors(trial))).mean())
-    spreads = column(best, "log_spread")[0]
-    best = replace(best, spreads_to_90=round(np.quantile(abs(errors(best)) / spreads, 0.9), 2))
+    sizes, predicted = abs(errors(best)), np.array([[one.log_spread for one in m] for m in meals])
+    factors = {
+        power: np.quantile(sizes / predicted**power, 0.9) / SPREADS_TO_90
+        for power in (0.25, 0.5, 0.75, 1.0)
+    }
+    power = min(factors, key=lambda power: factors[power] * np.mean(predicted**power))
+    best = replace(best, spread_factor=round(factors[power], 3), spread_power=power)
     best = replace(best, shared_error=round(np.corrcoef(errors(best).T)[0, 1], 2))
     calibration.PATH.write_text(json.dumps(asdict(best), indent=2) + "\n")
     print(f"{len(meals)} meals: {best}; consumed intervals cover {coverage(best):.0%}")

@@ -17,7 +17,7 @@ import torch
 from safetensors.torch import save_file
 from torch.nn import functional
 
-from perbite_core.models.heads import Head, InspectionHead, RegionHead, ThicknessHead
+from perbite_core.models.heads import Head, InspectionHead, RegionHead, ThicknessHead, mirrored_cues
 from perbite_core.models.labels import Label
 
 Batch = dict[str, torch.Tensor]
@@ -65,7 +65,7 @@ def thickness_loss(head: Head, batch: Batch) -> Outcome:
     }
     if head.training and torch.rand(()) < 0.5:
         grids = {name: grid.flip(-1) for name, grid in grids.items()}
-        grids["cues"][:, 3] *= -1  # The x part of the upward direction.
+        grids["cues"] = mirrored_cues(batch["cues"])
     cues = grids["cues"].float()
     thickness, clearance, spread = head(disturbed(head, grids["features"], 0.6), cues)
     cover = cues[:, 0] * grids["known"]

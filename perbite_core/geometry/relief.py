@@ -13,7 +13,7 @@ from perbite_core.geometry.camera import PlateCamera
 from perbite_core.geometry.outline import landing_mm
 
 GAINS = np.geomspace(0.35, 2.8, 22)
-GRAZING_DEG = 20
+GRAZING_DEG = 25
 _BEARINGS = np.linspace(0, 2 * np.pi, 36, endpoint=False)
 _TURNS = np.linspace(0, 2 * np.pi, 12, endpoint=False)
 _UNTURNED_CHANCE = 0.7
@@ -29,29 +29,37 @@ def with_relief(points_mm: Floats, camera: PlateCamera, gain: float) -> Floats:
 
 
 def relief_evidence(
-    points_mm: Floats, own: PlateCamera, other: PlateCamera, food: Mask
+    points_mm: Floats, own: PlateCamera, other: PlateCamera, food: Mask, whole_plate: bool = True
 ) -> Floats | None:
     """The log-likelihood of each of GAINS, or None if no gain explains the other outline."""
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    grazing = other.elevation_deg < GRAZING_DEG
-    if grazing:  # The near rim hides the food's foot.
-        directions = directions[directions[:, 1] < 0.01]
     mm_per_px = other.to_camera(np.zeros(3))[2] / other.lens.focal_px
     outline = np.argwhere(food)[:, ::-1]
     reach_mm = (outline @ directions.T).max(axis=0) * mm_per_px
-    radii_mm = reach_mm - outline.mean(axis=0) @ directions.T * mm_per_px
+    radii_mm = (reach_mm + np.roll(reach_mm, len(angles) // 2)) / 2
 
     # Allowed for: each reach's own error, a nudge across and along the plate, and the rim's scale.
-    upward_mm = 10 * np.sin(np.radians(other.elevation_deg)) + (8 if grazing else 3)
-    causes = np.stack([10 * directions[:, 0], upward_mm * directions[:, 1], 0.04 * radii_mm])
-    precision = np.linalg.inv(np.diag((2 + 0.06 * radii_mm) ** 2) + causes.T @ causes)
+    # From a grazing angle the pose is rough, and little but the outline's proportions is left.
+    across_mm, upward_mm, scale = (
+        (60, 40, 0.1) if other.elevation_deg < GRAZING_DEG else (10, 8, 0.04)
+    )
+    scale = scale if whole_plate else 3 * scale
+    causes = np.stack(
+        [across_mm * directions[:, 0], upward_mm * directions[:, 1], scale * radii_mm]
+    )
+    precision = np.linalg.inv(np.diag((1 + 0.05 * radii_mm) ** 2) + causes.T @ causes)
+    # The near rim hides the food's foot.
+    hidden_mm = other.plate.depth_mm - other.plate.radius_mm * np.tan(
+        np.radians(other.elevation_deg)
+    )
     turn_chances = np.full(len(_TURNS), (1 - _UNTURNED_CHANCE) / (len(_TURNS) - 1))
     turn_chances[0] = _UNTURNED_CHANCE
 
     points_mm, misfits = points_mm[:: max(1, len(points_mm) // 1500)], []
     for gain in GAINS:
         corners = _extremes(with_relief(points_mm, own, gain))
+        corners[:, 2] = np.maximum(corners[:, 2], hidden_mm)
         flat = corners[:, 0] + 1j * corners[:, 1]
         turned = flat.mean() + np.exp(1j * _TURNS)[:, None] * (flat - flat.mean())
         placed = np.exp(1j * _BEARINGS)[:, None, None] * turned

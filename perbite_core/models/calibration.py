@@ -14,10 +14,14 @@ class Calibration:
     """The error in the log of a pair's volume ratio, for each unit in the log of its heights'."""
     height_reach: float
     """The log of the height ratio beyond which the difference is more and more believed."""
-    spreads_to_90: float
-    """How many predicted spreads hold nine in ten errors."""
+    spread_factor: float
+    spread_power: float
     shared_error: float
     """The correlation between the errors of two states of one item."""
+
+    def spread(self, predicted: float) -> float:
+        """The head learned its spread on scenes that it had seen, and so is too sure of itself."""
+        return float(self.spread_factor * predicted**self.spread_power)
 
 
 @cache

@@ -78,16 +78,17 @@ class ThicknessHead(Head):
 
     def __init__(self) -> None:
         super().__init__()
-        self.read = _layer(FEATURES, 80, 1)
+        self.read = _layer(FEATURES, 96, 1)
         self.read_cues = _layer(CUES * 16, 48, 1)
-        self.fine = _layer(128, 64, 1)
+        self.fine = nn.Sequential(_layer(144, 64, 1), _layer(64, 64))
         self.middle = nn.Sequential(_layer(64, 96, stride=2), _layer(96, 96))
         self.coarse = nn.Sequential(_layer(96, 128, stride=2), _layer(128, 128))
-        self.whole = nn.Sequential(nn.Linear(256, 128), nn.ReLU())
+        self.whole = nn.Sequential(nn.Linear(272, 128), nn.ReLU())
         self.from_coarse = _layer(128, 96, 1)
         self.from_middle = _layer(96, 64)
         self.cells = nn.Sequential(_layer(64, 64), nn.Conv2d(64, 4 * 16, 1), nn.PixelShuffle(4))
         self.lengths = nn.Sequential(nn.Conv2d(7, 12, 1), nn.ReLU(), nn.Conv2d(12, 2, 1))
+        self.gain = nn.Linear(128, 1)
         self.spread = nn.Sequential(nn.Linear(128, 32), nn.ReLU(), nn.Linear(32, 1))
 
     def forward(self, features: Tensor, cues: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -102,17 +103,30 @@ class ThicknessHead(Head):
         middle = middle + _doubled(self.from_coarse(coarse + whole[..., None, None]))
         cells = self.cells(fine + _doubled(self.from_middle(middle)))
         lengths = self.lengths(torch.cat([cells, cues[:, :3]], 1)) + cells[:, :2]
-        thickness, clearance = functional.softplus(lengths - 1).unbind(1)
+        gain = (0.3 * self.gain(whole)).exp()[..., None, None]
+        thickness, clearance = (gain * functional.softplus(lengths - 1)).unbind(1)
         spread = functional.softplus(self.spread(whole.detach())[:, 0] - 2)
         return thickness, clearance, spread
 
     def judge(self, features: Tensor, outline: Outline) -> Thickness:
         cues = torch.from_numpy(outline.cues)[None].to(features.device)
-        thickness, clearance, spread = (np.asarray(one[0].cpu()) for one in self(features, cues))
+        # The mirror image is a second opinion that costs no second pass through DINOv2.
+        both = self(
+            torch.cat([features, features.flip(-1)]), torch.cat([cues, mirrored_cues(cues)])
+        )
+        thickness, clearance, spread = (
+            np.asarray((one[0] + one[1].flip(-1)).cpu()) / 2 for one in both
+        )
         thickness_mm, clearance_mm = (
             outline.smoothed(one) * outline.size_mm for one in (thickness, clearance)
         )
         return Thickness(thickness_mm, clearance_mm, float(spread))
+
+
+def mirrored_cues(cues: Tensor) -> Tensor:
+    mirrored = cues.flip(-1)
+    mirrored[:, 3] *= -1  # The x part of the upward direction.
+    return mirrored
 
 
 def _doubled(grid: Tensor) -> Tensor:

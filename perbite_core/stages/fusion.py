@@ -50,9 +50,8 @@ def fuse(shapes: tuple[Shape, ...], scenes: tuple[Scene, ...]) -> Shape:
     for index, scene in enumerate(scenes[1:], start=1):
         other = scene.camera()
         if abs(other.elevation_deg - own.elevation_deg) >= _TELLING_DEG:
-            evidence = relief.relief_evidence(
-                points_mm, own, other, mask_of(scene.layout.food_mask)
-            )
+            food, whole_plate = mask_of(scene.layout.food_mask), scene.layout.rim_in_frame
+            evidence = relief.relief_evidence(points_mm, own, other, food, whole_plate)
             if evidence is not None:
                 belief += np.interp(gains, np.log(relief.GAINS), evidence)
                 used += index >= len(shapes)

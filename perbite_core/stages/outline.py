@@ -8,6 +8,7 @@ from perbite_core.blobs import Blob
 from perbite_core.geometry.outline import solid_along_rays, trace_outline
 from perbite_core.geometry.window import Window
 from perbite_core.models import labels
+from perbite_core.models.calibration import fitted_calibration
 from perbite_core.models.fast_specs import PriorSpec
 from perbite_core.models.loaded import loaded
 from perbite_core.results import Shape
@@ -28,7 +29,9 @@ def judge_thickness(spec: PriorSpec, scene: Scene) -> Lengths:
     outline = trace_outline(scene.camera(), food, window, labels.THICKNESS_GRID)
     judged = loaded(spec).thickness(scene.photo.pixels(), outline)
     grids = np.array([judged.thickness_mm, judged.clearance_mm], np.float32)
-    return Lengths(window, array_blob("thickness.npy", grids), judged.log_spread)
+    return Lengths(
+        window, array_blob("thickness.npy", grids), fitted_calibration().spread(judged.log_spread)
+    )
 
 
 def build_solid(scene: Scene, lengths: Lengths) -> Shape:

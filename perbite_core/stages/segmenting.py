@@ -9,6 +9,7 @@ from perbite_core.blobs import Blob
 from perbite_core.errors import Unmeasurable
 from perbite_core.geometry import regions
 from perbite_core.geometry.camera import Lens, PlateCamera, camera_from_rim
+from perbite_core.geometry.edge_on import edge_on_plate, food_standing_on
 from perbite_core.geometry.plate import Plate
 from perbite_core.geometry.rim import NoRim, Rim, touches_frame
 from perbite_core.inputs import photos
@@ -55,6 +56,8 @@ class Layout:
     food_share: float
     """The food's area in the photo over the plate's."""
     flags: tuple[str, ...]
+    edge_on: bool = False
+    """If so, the rim is only rough, and the photo can do no more than help another."""
 
 
 @dataclass(frozen=True)
@@ -107,13 +110,16 @@ def locate(
     candidates = [] if plate_mask or not segments else [mask_of(one) for one in segments.plates]
     try:
         marked = [_users_plate(photo, plate_mask)] if plate_mask else None
-        plate, rim = regions.clearest_rim(marked or regions.main_plate(candidates), food)
+        outlines = marked or regions.main_plate(candidates)
+        edge_on = edge_on_plate(outlines, food)
+        plate, rim = edge_on or regions.clearest_rim(outlines, food)
     except NoRim:
         if needs_plate:
             raise
         nothing = mask_blob("plate_mask.png", np.zeros_like(food))
         return Layout(mask_blob("food_mask.png", food), nothing, None, False, food.mean(), ())
-    food = food if food_mask else regions.food_on(rim, food)
+    if not food_mask:
+        food = food_standing_on(plate, food) if edge_on else regions.food_on(rim, food)
     disc = rim.disc(food.shape)
     foreign = mask_of(segments.foreign) if segments and segments.foreign else np.zeros_like(food)
     flags = {
@@ -126,7 +132,8 @@ def locate(
         mask_blob("food_mask.png", food),
         mask_blob("plate_mask.png", plate),
         rim,
-        rim_in_frame=not touches_frame(disc),
+        rim_in_frame=not touches_frame(plate if edge_on else disc),
+        edge_on=edge_on is not None,
         food_share=float(food.sum() / max(disc.sum(), 1)),
         flags=tuple(flag for flag, raised in flags.items() if raised),
     )

@@ -11,7 +11,7 @@ from perbite_core.pairing import pair
 from perbite_core.results import StateResult
 from tests import drawn
 
-FITTED = Calibration(height_pull=0.5, height_reach=1e9, spreads_to_90=2.0, shared_error=0.4)
+FITTED = Calibration(0.5, height_reach=1e9, spread_factor=1, spread_power=1, shared_error=0.4)
 
 
 def states(*volumes_ml, heights_mm=None, spreads=None):
@@ -57,7 +57,7 @@ def test_a_small_rise_is_noise_unless_a_video_saw_food_added():
 
 def test_intervals_match_the_log_normal_and_skip_failures():
     before, failed, after, bare = pair(states(200, None, 100, 0), (), FITTED)
-    factor = math.exp(math.hypot(2.0 * 0.15, 0.12))
+    factor = math.exp(math.hypot(math.log(10) * 0.15, 0.12))
     assert (before.volume_low_ml, before.volume_high_ml) == pytest.approx(
         (200 / factor, 200 * factor)
     )
