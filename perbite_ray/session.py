@@ -137,6 +137,8 @@ def _init(stack: ExitStack, **options: Any) -> None:
     with interrupts_deferred():
         import ray
 
+        # Ray prints its warnings to stdout, which is for results.
+        stack.enter_context(patch("ray._private.worker.print_to_stdstream", _log_rays_warning))
         stack.callback(_shut_down)
         with patch("ray._private.utils.set_sigterm_handler"):
             ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
@@ -147,6 +149,10 @@ def _shut_down() -> None:
 
     with interrupts_deferred():
         ray.shutdown(wait_for_processes=True)
+
+
+def _log_rays_warning(warning: dict[str, Any], **_: Any) -> None:
+    _log.info("Ray: %s", "\n".join(warning["lines"]))
 
 
 def _log_worker_output(home: Path) -> None:

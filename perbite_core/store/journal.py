@@ -7,7 +7,8 @@ then appended to JSON segments, and each full segment is copied to Parquet.
 import errno
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,9 @@ class Journal:
         self._sequence = self.launch * _LINES_PER_LAUNCH
         self._segment, self._lines_in_segment, self._synced_at = 1, 0, 0.0
         self._file = self._path(1, "jsonl").open("ab", buffering=0)
+        # Waiting for the disk would leave every worker idle.
+        self._background = ThreadPoolExecutor(1)
+        self._chore: Future[None] = self._background.submit(lambda: None)
         self._snapshot(planned)
         for path in earlier:
             path.unlink()
@@ -42,8 +46,8 @@ class Journal:
         data = self._stamped(line)
         if self._file.write(data) != len(data):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._file.name)
-        if durable and time.monotonic() - self._synced_at > _SYNC_EVERY_S:
-            os.fsync(self._file.fileno())
+        if durable and time.monotonic() - self._synced_at > _SYNC_EVERY_S and self._chore.done():
+            self._in_background(os.fsync, self._file.fileno())
             self._synced_at = time.monotonic()
         self._lines_in_segment += 1
         if self._lines_in_segment >= SEGMENT_LINES:
@@ -70,7 +74,9 @@ class Journal:
     @contextmanager
     def closing(self) -> Iterator[None]:
         """Leaves the launch all in Parquet. Queries under way have the block in which to end."""
+        self._background.shutdown()
         self._file.close()
+        self._chore.result()
         self._copy(self._segment)
         yield
         for segment in range(max(1, self._segment - 1), self._segment + 1):
@@ -97,10 +103,18 @@ class Journal:
         plan_path.unlink()
 
     def _roll(self) -> None:
+        self._chore.result()
         self._file.close()
         full = self._segment
         self._segment, self._lines_in_segment = full + 1, 0
         self._file = self._path(self._segment, "jsonl").open("ab", buffering=0)
+        self._in_background(self._compact, full)
+
+    def _in_background(self, chore: Callable[[int], None], given: int) -> None:
+        self._chore.result()
+        self._chore = self._background.submit(chore, given)
+
+    def _compact(self, full: int) -> None:
         self._copy(full)
         if full > 1:
             self._empty(full - 1)

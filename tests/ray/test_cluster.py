@@ -63,7 +63,7 @@ def test_each_gpu_gets_a_worker_that_loads_once_and_a_crash_in_geometry_reloads_
     assert lab.sql("SELECT count(DISTINCT node) FROM stages WHERE seconds > 0") == [(2,)]
 
 
-def test_passing_faults_change_no_volume(lab, cluster):
+def test_passing_faults_change_no_volume(lab, cluster, capfd):
     faults = ["killed", "segfault", "hang", "out_of_memory", "cuda_error"]
     lab.serve(3)
     for key, fault in zip(lab.rows, faults, strict=False):
@@ -73,6 +73,7 @@ def test_passing_faults_change_no_volume(lab, cluster):
     assert lab.volumes() == lab.undisturbed()
     attempts = lab.sql("SELECT attempts FROM stages WHERE stage = 'segment' ORDER BY state_id")
     assert attempts == [(2,)] * len(faults) + [(1,)]
+    assert capfd.readouterr().out == ""
     log = (lab.out / "logs" / "driver.log").read_text()
     assert all(cause in log for cause in ("crashed", "stage_timeout_s", "OutOfMemory", "CUDA"))
 

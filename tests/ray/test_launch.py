@@ -4,6 +4,7 @@ import asyncio
 import pickle
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from perbite_core import pairing
@@ -11,7 +12,7 @@ from perbite_core.blobs import Blob
 from perbite_core.errors import Fault
 from perbite_core.inputs.manifest import read_study
 from perbite_core.launch import Launch
-from perbite_core.store import journal
+from perbite_core.store import journal, rows
 from perbite_core.store.cache import Finished, now
 from perbite_core.store.folder import RunFolder
 from tests.drawn import stand_in_settings
@@ -45,7 +46,9 @@ def launch(lab, executor):
 def test_each_state_has_one_row_while_the_journal_is_compacted(lab, monkeypatch):
     monkeypatch.setattr(journal, "SEGMENT_LINES", 7)
     counts = []
-    launch(lab.serve(2), Here(lambda: counts.append(lab.sql("SELECT count(*) FROM _lines"))))
+    query = f"SELECT count(*) FROM ({rows.newest_sql(rows.journal_sql(lab.out / 'journal'))})"
+    with duckdb.connect() as client:
+        launch(lab.serve(2), Here(lambda: counts.append(client.execute(query).fetchall())))
     assert len(list(lab.out.glob("journal/*.parquet"))) > 3
     assert counts == [[(4,)]] * len(counts)
     assert lab.volumes() == lab.undisturbed()
@@ -53,11 +56,12 @@ def test_each_state_has_one_row_while_the_journal_is_compacted(lab, monkeypatch)
 
 def test_a_torn_line_or_a_half_written_file_costs_only_its_stage(lab):
     launch(lab.serve(1), Here())
-    ((mesh,),) = lab.sql("SELECT mesh_path FROM states WHERE state = 'before'")
-    (lab.out / mesh).write_bytes(b"")
-    log = (lab.out / mesh).with_name("stages.log")
+    ((photo,),) = lab.sql("SELECT photo_path FROM states WHERE state = 'before'")
+    (lab.out / photo).write_bytes(b"")
+    log = (lab.out / photo).with_name("stages.log")
+    last_stage = log.read_text().splitlines()[-1].partition("-")[0]
     log.write_bytes(log.read_bytes()[:-20])
-    assert launch(lab, Here()) == ["build_solid", "draw"]
+    assert launch(lab, Here()) == ["prepare", last_stage]
     assert lab.volumes() == lab.undisturbed()
     assert launch(lab, Here()) == []
 
