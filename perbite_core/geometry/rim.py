@@ -76,11 +76,12 @@ def fit_rim(plate: Mask, food: Mask) -> Rim:
         raise NoRim(LITTLE_RIM if touches_frame(plate) else NO_PLATE)
 
     samples = points[np.random.default_rng(0).integers(len(points), size=(_TRIALS, 6))]
-    rim = max(
-        map(_ellipse, samples), key=lambda one: _support(_offsets_px(one, points) / tolerance_px)
-    )
+    trials = [_ellipse(sample) for sample in samples]
+    offsets = _offsets_px(trials, points[::3]) / tolerance_px
+    # Something may hide the rim, but the plate cannot reach beyond it.
+    rim = trials[np.argmax(np.sum(np.clip(1 - offsets**2, 0, 1) - 0.3 * (offsets > 2), axis=1))]
     for _ in range(3):
-        on_rim = abs(_offsets_px(rim, points)) < tolerance_px
+        on_rim = abs(_offsets_px([rim], points)[0]) < tolerance_px
         if on_rim.sum() < 12:
             raise NoRim(NOT_ROUND)
         rim = _ellipse(points[on_rim])
@@ -134,15 +135,12 @@ def _ellipse(points: Floats) -> Rim:
     return Rim((x, y), (max(width / 2, 1e-3), max(height / 2, 1e-3)), float(np.radians(angle_deg)))
 
 
-def _offsets_px(rim: Rim, points: Floats) -> Floats:
-    """Distance outside the ellipse, to first order."""
-    to_circle = rim.to_circle
-    on_circle = points @ to_circle[:2, :2].T + to_circle[:2, 2]
-    radius = np.linalg.norm(on_circle, axis=1)
-    slope = np.linalg.norm(on_circle @ to_circle[:2, :2], axis=1)
+def _offsets_px(rims: list[Rim], points: Floats) -> Floats:
+    """(rims, points) distances outside each ellipse, to first order."""
+    x, y, first, second, angle = np.array(
+        [(*r.centre_px, *r.radii_px, r.angle_rad) for r in rims]
+    ).T[..., None]
+    turned = (points[:, 0] - x + 1j * (points[:, 1] - y)) * np.exp(-1j * angle)
+    radius = np.hypot(turned.real / first, turned.imag / second)
+    slope = np.hypot(turned.real / first**2, turned.imag / second**2)
     return np.asarray(np.nan_to_num((radius - 1) * radius / (slope + 1e-12), nan=1e6))
-
-
-def _support(offsets: Floats) -> float:
-    # Something may hide the rim, but the plate cannot reach beyond it.
-    return float(np.clip(1 - offsets**2, 0, 1).sum() - 0.3 * (offsets > 2).sum())

@@ -12,8 +12,8 @@ from perbite_core.arrays import Floats, Pixels
 from perbite_core.models.checkpoints import refuse_partial_load
 from perbite_core.models.dino import network_input
 
-PICTURE_PX = 512
-"""Half the released size: five times as quick, and enough for a picture cropped to one plate."""
+PICTURE_PX = 448
+"""Enough for a picture cropped to one plate. At this size the attention windows need no padding."""
 
 
 class Sam2:
@@ -33,7 +33,7 @@ class Sam2:
 
     @torch.inference_mode()
     def outlines(self, encoding: Any, boxes: Floats, points: Floats) -> Floats:
-        """(prompts, 3, 128, 128) logits for (prompts, 4) boxes, each with (n, 2) points inside.
+        """(prompts, 3, rows, columns) logits for (prompts, 4) boxes, each with (n, 2) points inside.
 
         Coordinates run from 0 to 1 across the picture.
         """
