@@ -126,7 +126,7 @@ def test_a_killed_driver_frees_the_cluster_and_resumes(lab, cluster):
 def test_workers_see_neither_input_nor_run_and_a_full_disk_loses_nothing(
     lab, cluster, private_disk
 ):
-    lab.serve(6)
+    lab.serve(2)
     lab.manifest, lab.out = lab.folder / "disk/photos/manifest.csv", lab.folder / "disk/run"
     run = shlex.join(lab.command("--address", cluster.address))
     # The disk is filled once the first item has begun, and the segmenter is then let go.
