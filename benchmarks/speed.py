@@ -88,9 +88,7 @@ def main() -> None:
                 median_s(lambda one: measure([one], 220), photos),
                 median_s(stock, photos),
             )
-            print(
-                f"{name}: {ours_s:.2f} s against {stock_s:.2f} s, {stock_s / ours_s:.1f} times as fast"
-            )
+            print(f"{name}: {ours_s:.2f} s against {stock_s:.2f} s, ratio {stock_s / ours_s:.1f}")
 
 
 if __name__ == "__main__":

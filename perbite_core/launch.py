@@ -1,9 +1,8 @@
 """One launch of a run: what is left of a study goes through the pipeline and into the store."""
 
 import asyncio
-import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +10,15 @@ import duckdb
 
 from perbite_core import provenance
 from perbite_core.blobs import Blob
-from perbite_core.errors import PerBiteError
-from perbite_core.inputs.records import Item, State, Study
+from perbite_core.errors import PerBiteError, Unmeasurable
+from perbite_core.inputs.records import Item, Study, Video
+from perbite_core.planning import Plan
 from perbite_core.results import StateResult
 from perbite_core.settings import Settings
 from perbite_core.store import publish
 from perbite_core.store.cache import key_of, now
 from perbite_core.store.folder import RunFolder
-from perbite_core.store.hashes import file_hashes
-from perbite_core.store.journal import Journal, Line
+from perbite_core.store.journal import Journal
 from perbite_core.stored_runner import Executor, StoredRunner
 
 _log = logging.getLogger("perbite")
@@ -41,11 +40,8 @@ class Launch:
         self.code = provenance.code_sha256()
         self.tell = tell
         self.on_state: Callable[[StateResult], None] = lambda result: None
-        states = [state for item in study.items for state in item.states]
-        self.hashes = file_hashes(run, {path for state in states for path in state.files()}, tell)
-        self._method_key = key_of(
-            self.code, settings.model_dump(exclude={"stage_timeout_s"}), revisions
-        )
+        method_key = key_of(self.code, settings.model_dump(exclude={"stage_timeout_s"}), revisions)
+        self._plan = Plan(run, study, method_key, bites=settings.bites, tell=tell)
         self._record: dict[str, Any] = {
             "phase": "running",
             "started_at": now().isoformat(),
@@ -57,15 +53,12 @@ class Launch:
             "label_names": study.label_names,
             "workers": [],
         }
-        self.journal = Journal(
-            run, (line for item, first in _numbered(study) for line in self._plan(item, first))
-        )
+        items = self._plan.numbered_items
+        self.journal = Journal(run, (line for one in items for line in self._plan.lines(*one)))
         self.note(launch=self.journal.launch)
         settled = self.journal.settled_items()
-        self.remaining = [
-            (item, first) for item, first in _numbered(study) if item.name not in settled
-        ]
-        self.state_count = len(states)
+        self.remaining = [(item, first_id) for item, first_id in items if item.name not in settled]
+        self.state_count = sum(len(item.states) for item, _ in items)
         self.remaining_states = sum(len(item.states) for item, _ in self.remaining)
         self._tell_if_kept(publish.publish_views(run))
 
@@ -89,16 +82,19 @@ class Launch:
             self._tell_if_kept(publish.publish_tables(self.run))
 
     def file(self, path: Path) -> Blob:
-        return Blob(path.name, path, self.hashes[path])
+        return self._plan.file(path)
 
     async def _measure(self, item: Item, first_id: int, executor: Executor) -> None:
         # Imported late, so that a run with nothing left to do loads no geometry.
         from perbite_core.pipeline import evaluate, measure_item
 
         runners = [
-            StoredRunner(self, executor, line, first_id) for line in self._plan(item, first_id)
+            StoredRunner(self, executor, line, first_id)
+            for line in self._plan.lines(item, first_id)
         ]
         try:
+            if item.video:
+                item = await self._found_in(item.video, item, runners, executor, first_id)
             results = await measure_item(item, self.settings, runners)
             scoring = zip(runners, item.states, results, strict=True)
             results = await runners[0].together(evaluate(*one) for one in scoring)
@@ -108,6 +104,8 @@ class Launch:
             raise
         except (OSError, duckdb.Error):  # The store cannot be written to.
             raise
+        except Unmeasurable as refusal:  # Of a whole video.
+            results = [StateResult(state.name, str(refusal)) for state in item.states]
         except Exception as error:  # A defect that one item brings out must not stop the others.
             _log.exception("%s could not be measured", item.name)
             reason = f"PerBite itself failed ({error!r}). Report this with the run's log."
@@ -118,41 +116,25 @@ class Launch:
             runner.write(result, settled=settled)
         self.remaining_states -= len(results)
 
-    def _plan(self, item: Item, first_id: int) -> list[Line]:
-        observed = [self._observed(state) for state in item.states]
-        item_key = key_of(self._method_key, item.plate_diameter_mm, item.plate_depth_mm, observed)
-        return [
-            {
-                "state_id": first_id + position,
-                "item_key": item_key,
-                "item": item.name,
-                "state": state.name,
-                "position": position,
-                "status": "queued",
-                "flags": [],
-                "labels": json.dumps(state.labels),
-                "true_volume_ml": state.truth.volume_ml,
-                "inputs": [
-                    {"name": path.name, "sha256": self.hashes[path]} for path in state.files()
-                ],
-            }
-            for position, state in enumerate(item.states)
-        ]
+    async def _found_in(
+        self,
+        video: Video,
+        item: Item,
+        runners: list[StoredRunner],
+        executor: Executor,
+        first_id: int,
+    ) -> Item:
+        """The item with its video's states, for which `runners` is extended."""
+        from perbite_core.video.states import with_states
 
-    def _observed(self, state: State) -> list[Any]:
-        def blobs(*files: Path | Blob | None) -> list[Blob | None]:
-            return [self.file(one) if isinstance(one, Path) else one for one in files]
-
-        views = [(v.focal_35mm, blobs(v.image, v.food_mask, v.plate_mask)) for v in state.views]
-        return [state.name, views, blobs(state.mesh, state.truth.mesh)]
+        item = await with_states(runners[0], item, video, self.settings)
+        for line in self._plan.lines(item, first_id)[len(runners) :]:
+            self.journal.append(line)
+            runners.append(StoredRunner(self, executor, line, first_id))
+            self.state_count += 1
+            self.remaining_states += 1
+        return item
 
     def _tell_if_kept(self, kept: Path | None) -> None:
         if kept:
             self.tell(f"results.duckdb had been changed, and is kept as {kept}.")
-
-
-def _numbered(study: Study) -> Iterator[tuple[Item, int]]:
-    first_id = 0
-    for item in study.items:
-        yield item, first_id
-        first_id += len(item.states)

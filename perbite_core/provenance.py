@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 _LIBRARIES = (
-    "perbite torch transformers numpy scipy opencv-python-headless pillow trimesh duckdb ray"
+    "perbite torch transformers numpy scipy opencv-python-headless pillow trimesh av duckdb ray"
 )
 _NOT_MEASURING = {"display", "evaluation", "store"}
 
@@ -14,7 +14,7 @@ _NOT_MEASURING = {"display", "evaluation", "store"}
 def code_sha256() -> str:
     """A digest of the measuring code and its fitted weights, so that no change goes unnoticed."""
     root, digest = Path(__file__).parent, hashlib.sha256()
-    for path in sorted([*root.rglob("*.py"), *root.rglob("*.safetensors")]):
+    for path in sorted([*root.rglob("*.py"), *root.glob("models/fitted/*")]):
         if path.relative_to(root).parts[0] not in _NOT_MEASURING:
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -31,6 +31,8 @@ async def measure_views(
         raise next(refusal for refusal in outcomes if isinstance(refusal, Unmeasurable))
     # Food that one photo shows is there, whatever another misses.
     usable = [(seen, shape) for seen, shape in usable if shape.volume_ml] or usable
+    if len(sightings) == 1:
+        return usable[0]
     usable.sort(key=lambda view: (_is_grazing(view[0], method), view[1].log_spread))
     main, shape = usable[0]
     profiles = [s for s in sightings if s.layout and s.layout.edge_on and s.layout.food_share]
@@ -48,7 +50,7 @@ def described(result: StateResult, seen: Sighting, method: Method) -> StateResul
     """With how the photo was taken, and what of that a person should look at."""
     scene, elevation_deg = seen.scene(method.plate), _elevation_deg(seen, method)
     flags = {
-        "grazing_view": _is_grazing(seen, method),
+        "grazing_view": elevation_deg is not None and elevation_deg < GRAZING_DEG,
         "straight_down_view": elevation_deg is not None and elevation_deg > STRAIGHT_DOWN_DEG,
         "deep_dish": method.seeming_depth_per_diameter > _DEEP_PER_DIAMETER,
         "diameter_estimated": method.diameter_estimated,

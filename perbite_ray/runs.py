@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 
 from perbite_core.errors import InputRefused, PerBiteError
+from perbite_core.inputs.foods import with_food_table
 from perbite_core.inputs.manifest import read_study
 from perbite_core.inputs.quantities import PLATE_DIAMETER_MM
 from perbite_core.launch import Launch
@@ -43,6 +44,7 @@ def run(
     plate_diameter_mm: float | str | None = None,
     *,
     settings: Settings | None = None,
+    foods: str | PathLike[str] | None = None,
     address: str | None = None,
     observer: Observer | None = None,
 ) -> None:
@@ -56,7 +58,8 @@ def run(
     folder.refuse_unless_usable()
     diameter_mm = PLATE_DIAMETER_MM.parse_optional(plate_diameter_mm)
     study = read_study(Path(source), diameter_mm, needs_diameter=settings.needs_diameter)
-    has_photos = any(state.views for item in study.items for state in item.states)
+    study = with_food_table(study, Path(foods)) if foods else study
+    has_photos = any(item.video or state.views for item in study.items for state in item.states)
     models = settings.models() if has_photos else []
 
     def tell(message: str) -> None:

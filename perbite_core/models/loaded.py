@@ -83,7 +83,7 @@ def why_unobtainable(weights: Weights, token: str | None = None) -> str | None:
     except PerBiteError as error:
         return str(error)
     except (OSError, errors.HTTPError) as error:  # type: ignore[attr-defined]
-        return weights._explain(error)
+        return weights.explain(error)
     return None
 
 

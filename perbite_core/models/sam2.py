@@ -33,7 +33,7 @@ class Sam2:
 
     @torch.inference_mode()
     def outlines(self, encoding: Any, boxes: Floats, points: Floats) -> Floats:
-        """(prompts, 3, rows, columns) logits for (prompts, 4) boxes, each with (n, 2) points inside.
+        """(prompts, 3, rows, columns) logits for (prompts, 4) boxes, each with (n, 2) points.
 
         Coordinates run from 0 to 1 across the picture.
         """

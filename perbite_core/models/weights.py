@@ -86,7 +86,7 @@ class Weights:
         try:
             return self._snapshot_download(local_files_only=False)
         except (OSError, errors.HTTPError) as error:  # type: ignore[attr-defined]
-            raise PerBiteError(self._explain(error)) from error
+            raise PerBiteError(self.explain(error)) from error
 
     def _snapshot_download(self, local_files_only: bool) -> Path:
         from huggingface_hub import constants, snapshot_download
@@ -102,7 +102,7 @@ class Weights:
             )
         )
 
-    def _explain(self, error: Exception) -> str:
+    def explain(self, error: Exception) -> str:
         from huggingface_hub import errors
 
         # The hub reports some refusals as a cache miss, with the real answer as its cause.

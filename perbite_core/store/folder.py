@@ -33,6 +33,8 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.journal = self.path / "journal"
+        self.folded = self.journal / "last.folded"
+        """The last line of each state, in one Parquet file, while no launch is under way."""
         self.items = self.path / "items"
         self.logs = self.path / "logs"
         self.results = self.path / "results.duckdb"

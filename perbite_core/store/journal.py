@@ -29,6 +29,7 @@ class Journal:
     def __init__(self, run: RunFolder, planned: Iterable[Line]) -> None:
         """Starts a launch. A planned state keeps its last result if its `item_key` is unchanged."""
         self._run, self._folder = run, run.journal
+        run.folded.unlink(missing_ok=True)
         earlier = [*self._folder.glob("*.parquet"), *self._folder.glob("*.jsonl")]
         self.launch = 1 + max((int(path.name[:6]) for path in earlier), default=0)
         self._sequence = self.launch * _LINES_PER_LAUNCH
@@ -78,6 +79,7 @@ class Journal:
         self._file.close()
         self._chore.result()
         self._copy(self._segment)
+        _write_parquet(rows.newest_sql(rows.journal_sql(self._folder)), self._run.folded)
         yield
         for segment in range(max(1, self._segment - 1), self._segment + 1):
             self._empty(segment)
@@ -145,6 +147,19 @@ class Journal:
             return os.stat(f"{self._run.path}/{relative}").st_size > 0  # noqa: PTH116
         except FileNotFoundError:
             return False
+
+
+def state_counts(run: RunFolder) -> dict[str, int]:
+    """How many states each `item_key` had in the last launch."""
+    if not any(run.journal.glob("*.parquet")):
+        return {}
+    with _connect() as database:
+        lines = rows.newest_sql(rows.journal_sql(run.journal))
+        return dict(
+            database.execute(
+                f"SELECT item_key, max(position) + 1 FROM ({lines}) GROUP BY ALL"
+            ).fetchall()
+        )
 
 
 def _connect() -> duckdb.DuckDBPyConnection:

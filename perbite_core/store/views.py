@@ -33,14 +33,19 @@ _DERIVED_COLUMNS = (
 )
 
 
-def connect(run: RunFolder) -> duckdb.DuckDBPyConnection:
-    """A private, live view of the run, wherever it now is. It takes no lock."""
+def connect(run: RunFolder, *, lasting: bool = False) -> duckdb.DuckDBPyConnection:
+    """A private view of the run, wherever it now is. It takes no lock.
+
+    Only a `lasting` one goes on working if a run that had ended is resumed.
+    """
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
-    create_views(database, run)
+    create_views(database, run, folded=not lasting and run.folded.exists())
     return database
 
 
-def create_views(database: duckdb.DuckDBPyConnection, run: RunFolder) -> None:
+def create_views(
+    database: duckdb.DuckDBPyConnection, run: RunFolder, *, folded: bool = False
+) -> None:
     label_names = run.record().get("label_names", [])
     if not any(run.journal.glob("*.parquet")):
         raise InputRefused(f"The run in {run.path} has not begun. Try again once it has.")
@@ -62,7 +67,16 @@ def create_views(database: duckdb.DuckDBPyConnection, run: RunFolder) -> None:
     for script in sorted(files(__package__).joinpath("sql").iterdir(), key=lambda file: file.name):
         database.execute(re.sub(r"\{(\w+)\}", lambda name: fragments[name[1]], script.read_text()))
     database.execute("DROP TABLE _lines")
-    database.execute(f"CREATE VIEW _lines AS {rows.newest_sql(rows.journal_sql(run.journal))}")
+    database.execute(f"CREATE VIEW _lines AS {_lines_sql(run, folded=folded)}")
+
+
+def _lines_sql(run: RunFolder, *, folded: bool) -> str:
+    if not folded:
+        return rows.newest_sql(rows.journal_sql(run.journal))
+    # By name, so that a column that an earlier version did not write reads as NULL.
+    blank = ", ".join(f"NULL::{kind} AS {name}" for name, kind in rows.COLUMNS.items())
+    lines = rows.read_parquet_sql(run.journal, run.folded.name)
+    return f"SELECT {blank} WHERE false UNION ALL BY NAME FROM {lines}"
 
 
 def label_columns(label_names: list[str]) -> dict[str, str]:

@@ -36,13 +36,22 @@ _STATE_FIELDS = (
 
 def run(
     source: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="A folder of photos, or a CSV or xlsx manifest.")
+        Path,
+        typer.Argument(
+            metavar="INPUT", help="A folder of photos or videos, or a CSV or xlsx manifest."
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="RUN", help="A new folder, or a run to resume.")],
     plate_diameter: Diameter = None,
     profile: Profile = None,
     config: Config = None,
     scale: Scale = None,
+    bites: Annotated[
+        bool, typer.Option("--bites", help="Give a pair for each bite of a video.")
+    ] = False,
+    foods: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Densities and energy by food.")
+    ] = None,
     address: Address = None,
     detach: Annotated[
         bool, typer.Option("--detach", help="Carry on in the background once all is checked.")
@@ -56,11 +65,18 @@ def run(
     from perbite_tui.summary import print_summary
 
     settings, diameter = _settings(profile, config, plate_diameter, scale)
+    settings = settings.model_copy(update={"bites": bites or settings.bites})
     try:
         with progress_bar() as advance:
             observer = perbite_ray.Observer(say, advance, leave_terminal)
             perbite_ray.run(
-                source, out, diameter, settings=settings, address=address, observer=observer
+                source,
+                out,
+                diameter,
+                settings=settings,
+                foods=foods,
+                address=address,
+                observer=observer,
             )
     except KeyboardInterrupt:
         raise PerBiteError(

@@ -55,7 +55,7 @@ class SqlScreen(StoreScreen):
     def _query(self, sql: str) -> Table:
         self._idle.clear()
         try:
-            self._database = self._database or connect(self._run)
+            self._database = self._database or connect(self._run, lasting=True)
             if self._interrupted.is_set():
                 raise PerBiteError("Interrupted.")
             return select(self._database, sql, most_rows=MOST_ROWS + 1)
