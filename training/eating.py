@@ -58,13 +58,13 @@ def meal_scenes(rng: np.random.Generator, bites: int) -> tuple[list[Scene], floa
     steps = np.cumsum(rng.uniform(0.6, 1.4, bites))
     fronts = shape.half_mm[0] * (0.7 - 1.1 * steps / steps[-1])
 
-    def food(eaten: int) -> Part:
+    def food(eaten: int) -> list[Part]:
         def gone(points: np.ndarray) -> np.ndarray:
             return fronts[eaten - 1] - points[:, 0] + 2.5 * np.cos(points[:, 1] / 5)
 
         own = np.random.default_rng(look)
         part = foods.food_part(own, shape, palette, Scans(), gone if eaten else None)
-        return foods.resting(part.moved([0, 0, 0], pose), dish.floor)
+        return [foods.resting(part.moved([0, 0, 0], pose), dish.floor)] if part else []
 
     story = [("served", 0)]
     for eaten in range(1, bites + 1):
@@ -79,7 +79,7 @@ def meal_scenes(rng: np.random.Generator, bites: int) -> tuple[list[Scene], floa
         direction = turn(around) @ [0, -np.cos(np.radians(up)), np.sin(np.radians(up))]
         position = direction * plate.diameter_mm * rng.normal(1.7, 0.04)
         camera = PlateCamera.looking_at(STILL, plate, position, np.zeros(3))
-        served = [] if eaten is None else [food(eaten)]
+        served = [] if eaten is None else food(eaten)
         volume_ml = sum(trimesh.Trimesh(one.vertices, one.faces).volume for one in served) / 1000
         heading = turn(rng.normal(-0.7, 0.3))
         hand = [replace(p.moved([-15, 10, 55], heading), measured=True) for p in reach]
