@@ -1,5 +1,6 @@
 """The `perbite` command."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -53,6 +54,8 @@ def perbite(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name must not fail for the terminal's sake.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="perbite")
     except PerBiteError as error:

@@ -102,7 +102,7 @@ def show_window(exhibits: list[Exhibit], title: str) -> None:
         import open3d
     except ImportError as error:
         raise NoWindow(
-            f"A window needs Open3D ({error}). Install it with: pip install 'perbite[view]'"
+            f"A window needs Open3D ({error}). Install it with: pip install open3d"
         ) from None
     window = open3d.visualization.Visualizer()
     if not window.create_window(title, 1100, 750):

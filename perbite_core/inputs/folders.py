@@ -6,14 +6,13 @@ from pathlib import Path
 
 from perbite_core.errors import InputRefused
 from perbite_core.inputs.records import PHOTO_SUFFIXES, VIDEO_SUFFIXES
-from perbite_core.inputs.tables import Row
+from perbite_core.inputs.tables import Row, listed
 
 _NAME = re.compile(r"(?:(.*?)[ _.-]+)?(before|after)", re.IGNORECASE)
-_SHOWN_NAMES = 10
 
 
 def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
-    """One row a photo or video, and notes on what was skipped or has no partner."""
+    """One row a photo or video, and a note on what was skipped."""
     rows, skipped = [], []
     try:
         entries = _listed(folder)
@@ -40,15 +39,7 @@ def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
             f"{folder} holds no video, nor photos named like lunch_before.jpg or lunch/before.jpg. "
             "Rename them, or list them in a manifest."
         )
-    states: dict[str, set[str]] = {}
-    for row in (row for row in rows if "state" in row.cells):
-        states.setdefault(row.cells["item"], set()).add(row.cells["state"])
-    unpaired = [item for item, seen in states.items() if len(seen) == 1]
-    notes = {
-        "Skipped, as not a photo named before or after": skipped,
-        "Only one of before and after, so no amount eaten": unpaired,
-    }
-    return rows, [f"{heading}: {_some(names)}" for heading, names in notes.items() if names]
+    return rows, listed("Skipped, as neither a video nor a photo named before or after", skipped)
 
 
 def _listed(folder: Path) -> list[Path]:
@@ -57,8 +48,3 @@ def _listed(folder: Path) -> list[Path]:
 
 def _is_text(path: Path) -> bool:
     return not re.search("[\ud800-\udfff]", str(path))
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _SHOWN_NAMES
-    return ", ".join(names[:_SHOWN_NAMES]) + (f" and {more} more" if more > 0 else "")

@@ -6,7 +6,7 @@ from pathlib import Path
 from perbite_core.errors import InputRefused
 from perbite_core.inputs.columns import PORTION
 from perbite_core.inputs.records import Item, Study
-from perbite_core.inputs.tables import Problems, read_table
+from perbite_core.inputs.tables import Problems, listed, read_table
 
 _VALUES = {name: PORTION[name] for name in ("density_g_per_ml", "kcal_per_100g")}
 
@@ -22,15 +22,14 @@ def with_food_table(study: Study, path: Path) -> Study:
         food = next((state.labels["food"] for state in item.states if "food" in state.labels), "")
         if food and _folded(food) not in table:
             unlisted[food] = None
-        listed = table.get(_folded(food), {})
+        known = table.get(_folded(food), {})
         taken = {
-            name: value for name, value in listed.items() if getattr(item.portion, name) is None
+            name: value for name, value in known.items() if getattr(item.portion, name) is None
         }
         return replace(item, portion=replace(item.portion, **taken, from_table=tuple(taken)))
 
     items = tuple(filled(item) for item in study.items)
-    notes = [f"Not in {path.name}: {', '.join(list(unlisted)[:20])}"] if unlisted else []
-    return Study(items, (*study.notes, *notes))
+    return Study(items, (*study.notes, *listed(f"Not in {path.name}", list(unlisted))))
 
 
 def _read(path: Path) -> dict[str, dict[str, float]]:

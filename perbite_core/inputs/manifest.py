@@ -1,6 +1,7 @@
 """A manifest or a folder, checked as a whole and turned into a `Study`."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ from perbite_core.inputs.records import (
     Video,
     View,
 )
-from perbite_core.inputs.tables import Problems, Row, read_table
+from perbite_core.inputs.tables import Problems, Row, listed, read_table
 
 _COLUMNS = ("item", "state", *NUMBERS, *FILES)
 
@@ -69,13 +70,15 @@ def read_study(
             problem = "no diameter. Fill it in, or give one for all plates with --plate-diameter."
             problems.add(own[0].row, "plate_diameter_mm", problem)
     problems.refuse_if_any()
-    return Study(items, tuple(notes))
+    alone = [item.name for item in items if len(item.states) == 1]
+    return Study(items, (*notes, *listed("Only one state, so no amount eaten", alone)))
 
 
 def state_name(text: str) -> str | None:
     """`before`, `after` or a whole number, however it was typed; None if it is none of them."""
-    if text.lower() in PAIR:
-        return text.lower()
+    text = unicodedata.normalize("NFKC", text).lower().removesuffix(".")
+    if text in PAIR:
+        return text
     number = re.fullmatch(r"(\d{1,9})(?:[.,]0+)?", text)
     return str(int(number[1])) if number else None
 

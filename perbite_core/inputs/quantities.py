@@ -1,12 +1,15 @@
 """Numbers as people type them: with a unit, a decimal comma, or in the wrong unit."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from perbite_core.errors import InputRefused
 
 _NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?)\s*(.*)")
+# Only where it cannot be a decimal mark: a space, or a mark with the other mark after it.
+_THOUSANDS = re.compile(r"^(\d{1,3})(?:[ '](\d{3})(?!\d)|,(\d{3})(?=\.)|\.(\d{3})(?=,))")
 _GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
 _LENGTHS_MM = {"mm": 1, "cm": 10, "m": 1000, "in": 25.4, "inch": 25.4, "inches": 25.4, '"': 25.4}
 
@@ -28,7 +31,8 @@ class Quantity:
     def parse(self, text: str | float) -> float:
         """The value in this quantity's own unit, which is also what a bare number is in."""
         text = str(text).strip()
-        match = _NUMBER.fullmatch(text.lower())
+        plain = _THOUSANDS.sub(r"\1\2\3\4", unicodedata.normalize("NFKC", text).lower())
+        match = _NUMBER.fullmatch(plain)
         if not match or (unit := match[2].rstrip(".") or self.unit) not in self.units:
             raise InputRefused(
                 f"{text!r} is not a {self.noun}. Write a number, alone for {self.unit} "
@@ -53,7 +57,7 @@ class Quantity:
 PLATE_DIAMETER_MM = Quantity("plate diameter", "mm", _LENGTHS_MM, 80, 600)
 PLATE_DEPTH_MM = Quantity("plate depth", "mm", _LENGTHS_MM, 0, 200)
 FOCAL_35MM = Quantity("35 mm focal length", "mm", {"mm": 1}, 10, 300)
-VOLUME_ML = Quantity("volume", "ml", {"ml": 1, "cm3": 1, "cm³": 1, "cc": 1, "l": 1000}, 0, 20_000)
+VOLUME_ML = Quantity("volume", "ml", {"ml": 1, "cm3": 1, "cc": 1, "l": 1000}, 0, 20_000)
 SERVED_G = Quantity("weight served", "g", {"g": 1, "kg": 1000, "oz": 28.3495}, 1, 10_000)
-DENSITY = Quantity("density", "g/ml", {"g/ml": 1, "g/cm3": 1, "g/cm³": 1}, 0.02, 2.5)
+DENSITY = Quantity("density", "g/ml", {"g/ml": 1, "g/cm3": 1}, 0.02, 2.5)
 ENERGY = Quantity("energy per 100 g", "kcal", {"kcal": 1, "kj": 1 / 4.184}, 0, 902)

@@ -20,6 +20,7 @@ MAX_COLUMNS = 500
 MAX_TABLE_BYTES = 500_000_000
 _HEADER_SEARCH_ROWS = 50
 _SHOWN_PROBLEMS = 200
+_SHOWN_NAMES = 10
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 Value = TypeVar("Value")
 
@@ -66,6 +67,12 @@ class Problems:
             lines.append(f"and {count - len(lines)} more.")
         heading = f"{self._source} has {count} problem{'s' * (count > 1)}:"
         raise InputRefused("\n  ".join([heading, *lines]))
+
+
+def listed(heading: str, names: Sequence[str]) -> list[str]:
+    """A note that gives the first few of the names, or no note if there are none."""
+    more = f" and {len(names) - _SHOWN_NAMES} more" * (len(names) > _SHOWN_NAMES)
+    return [f"{heading}: {', '.join(names[:_SHOWN_NAMES])}{more}"] if names else []
 
 
 def column_name(heading: str) -> str:
@@ -134,6 +141,8 @@ def _rows(path: Path, names: list[str], lines: Iterator[tuple[int, Sequence[obje
     for number, line in lines:
         texts = [_tidy(cell) for cell in line]
         cells = {name: text for name, text in zip(names, texts, strict=False) if name and text}
+        if "item" in cells:  # Spaces that look alike must not part a pair.
+            cells["item"] = " ".join(cells["item"].split())
         row = Row(f"row {number}", cells)
         if any(texts[len(names) :]):
             problem = "there are more cells than headings. Quote any that holds the separator."
@@ -153,7 +162,7 @@ def _tidy(cell: object) -> str:
     return (
         ""
         if cell is None
-        else unicodedata.normalize("NFC", str(cell)).strip().strip("\ufeff\u200b")
+        else unicodedata.normalize("NFC", str(cell)).strip().strip("\ufeff\u200b\0")
     )
 
 

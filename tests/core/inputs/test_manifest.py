@@ -158,3 +158,15 @@ def test_a_diameter_means_the_same_in_any_unit(tenths, unit):
 def test_a_volume_that_is_ambiguous_or_no_volume_is_refused(typed):
     with pytest.raises(InputRefused):
         VOLUME_ML.parse(typed)
+
+
+@pytest.mark.parametrize("typed", ["1,205.5", "1.205,5", "1\u00a0205,5", "1'205.5 ml", "1.2055 L"])
+def test_thousands_are_read_where_they_are_not_ambiguous(typed):
+    assert VOLUME_ML.parse(typed) == 1205.5
+
+
+def test_a_no_break_space_does_not_part_a_pair(read):
+    (item,) = read(
+        "item,state,image\na b,before,pics/b.jpg\na\u00a0b,after,pics/c.jpg", diameter_mm=240
+    ).items
+    assert (item.name, len(item.states)) == ("a b", 2)

@@ -103,7 +103,7 @@ def test_a_food_table_fills_only_what_the_manifest_leaves_out(tmp_path):
         Portion(None, 0.8, 99, ("density_g_per_ml",)),
         Portion(),
     ]
-    assert joined.notes == ("Not in foods.csv: soup",)
+    assert joined.notes[-1] == "Not in foods.csv: soup"
     table.write_text("food,density_g_per_ml\nsoup,1\nSoup,1.1\nrice,800\n")
     with pytest.raises(InputRefused, match=r"(?s)row 3.*listed twice.*row 4.*not a plausible"):
         with_food_table(study, table)
