@@ -56,8 +56,8 @@ FIGURES = {
 }
 
 
-def run(manifest: Path, out: Path) -> None:
-    command = [sys.executable, "-m", "perbite_tui", "run", manifest, "--out", out]
+def run(manifest: Path, out: Path, *options: str) -> None:
+    command = [sys.executable, "-m", "perbite_tui", "run", manifest, "--out", out, *options]
     start, peak_bytes = time.perf_counter(), 0
     driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     while driver.poll() is None:
