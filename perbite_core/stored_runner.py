@@ -66,11 +66,9 @@ class StoredRunner:
         if len(work) == 1:
             return [await work[0]]
         # All are let finish, so that none writes to the journal after its state has failed.
-        outcomes = await asyncio.gather(*work, return_exceptions=True)
-        for outcome in outcomes:
-            if isinstance(outcome, BaseException):
-                raise outcome
-        return outcomes  # type: ignore[return-value]
+        tasks = [asyncio.ensure_future(one) for one in work]
+        await asyncio.gather(*tasks, return_exceptions=True)
+        return [task.result() for task in tasks]
 
     def file(self, path: Path) -> Blob:
         return self._launch.file(path)

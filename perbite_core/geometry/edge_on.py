@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from perbite_core.arrays import Mask
-from perbite_core.geometry.regions import hull, pieces
+from perbite_core.geometry.regions import hull, pieces, union
 from perbite_core.geometry.rim import Rim
 
 _FLATTEST = 0.33
@@ -34,13 +34,11 @@ def edge_on_plate(outlines: Sequence[Mask], food: Mask) -> tuple[Mask, Rim] | No
 
 def food_standing_on(plate: Mask, food: Mask) -> Mask:
     reach = cv2.dilate(hull(plate).astype(np.uint8), np.ones((9, 9), np.uint8)) > 0
-    return np.any([food & False, *(one for one in pieces(food, 8) if reach[one].any())], axis=0)
+    return union([one for one in pieces(food, 8) if reach[one].any()], food.shape)
 
 
 def _without_specks(mask: Mask) -> Mask:
     """The opening removes the fringe that is left where the food's outline was taken away."""
     opened = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)) > 0
     parts = pieces(opened, 4)
-    return np.any(
-        [mask & False, *(one for one in parts if one.sum() > 0.1 * parts[0].sum())], axis=0
-    )
+    return union([one for one in parts if one.sum() > 0.1 * parts[0].sum()], mask.shape)

@@ -22,6 +22,10 @@ def pieces(mask: Mask, most: int | None = None) -> list[Mask]:
     return [labels == label for label in order[:most]]
 
 
+def union(masks: Sequence[Mask], shape: tuple[int, ...]) -> Mask:
+    return np.asarray(np.any([np.zeros(shape[:2], bool), *masks], axis=0))
+
+
 def hull(mask: Mask) -> Mask:
     canvas = np.zeros(mask.shape, np.uint8)
     if mask.any():

@@ -114,7 +114,7 @@ def _free_edge(plate: Mask, food: Mask, tolerance_px: float) -> tuple[Floats, Ma
     edge = np.concatenate(
         [contours[n][:, 0] for n in np.flatnonzero(areas >= 0.05 * areas.max()).tolist()]
     )
-    edge = edge[:: max(1, len(edge) // 700)]
+    edge = np.asarray(edge[:: max(1, len(edge) // 700)], np.int32)
     near_food = cv2.dilate(food.astype(np.uint8), np.ones((7, 7), np.uint8))
     edge = edge[near_food[edge[:, 1], edge[:, 0]] == 0]
     hull = cv2.convexHull(edge) if len(edge) else edge

@@ -88,7 +88,7 @@ def segment(spec: SegmenterSpec, photo: Photo, plate_mask: Blob | None) -> Segme
         found = model.segment(pixels, _users_plate(photo, plate_mask))
     else:
         found = model.segment(pixels)
-    food = np.any([np.zeros(pixels.shape[:2], bool), *(one.mask for one in found.food)], axis=0)
+    food = regions.union([one.mask for one in found.food], pixels.shape)
     plates = tuple(mask_blob("plate_candidate.png", one.mask) for one in found.plates)
     foreign = None if found.foreign is None else mask_blob("foreign.png", found.foreign)
     return Segments(mask_blob("food_mask.png", food), plates, foreign)

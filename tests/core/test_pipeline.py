@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import pytest
 from PIL import ExifTags, Image
 
-from perbite_core import InputRefused, measure
+import perbite_ray
+from perbite_core import InputRefused, measure, query
 from perbite_core.geometry.solid import closed_volume_ml
 from perbite_core.inputs.records import Item, State, Truth, View
 from perbite_core.models.outputs import Inspection, Instances
@@ -155,3 +156,23 @@ def test_it_works_inside_a_notebooks_event_loop(photo):
 def test_unusable_input_is_refused(photo, name, diameter):
     with pytest.raises(InputRefused):
         measure([name or photo(40)], diameter, settings=drawn.stand_in_settings())
+
+
+def test_a_run_gives_what_one_process_gives_for_good_bad_and_edge_on_views(photo, tmp_path):
+    (tmp_path / "bad.jpg").write_bytes(b"\xff\xd8 broken")
+    paths = [tmp_path / "bad.jpg", photo(40, 85), photo(40, 9)]
+    rows = [f"x,before,{path.name}" for path in paths]
+    (tmp_path / "study.csv").write_text("\n".join(["item,state,image", *rows]))
+    perbite_ray.run(
+        tmp_path / "study.csv", tmp_path / "run", 240, settings=drawn.stand_in_settings()
+    )
+    (fused,), (above,), (edge_on,) = (
+        measured(map(View, some)) for some in (paths, paths[1:2], paths[2:])
+    )
+    assert query(tmp_path / "run", "SELECT volume_ml, flags FROM states").rows == [
+        (fused.volume_ml, list(fused.flags))
+    ]
+    assert (fused.evidence["views_used"], "view_left_out" in fused.flags) == (2, True)
+    # The half ball is four times as tall as the stand-in prior's slab.
+    assert fused.volume_ml > 1.3 * above.volume_ml
+    assert "edge-on" in edge_on.error
