@@ -182,7 +182,8 @@ def _solid(food: _FoodDepth, plate: SeenPlate, camera: PlateCamera) -> trimesh.T
     hidden_mm = np.minimum(behind_mm, inset_px * depth_mm / camera.lens.focal_px)
     likely = _likely(hidden_mm > 0, tops, dome_reach * layer_mm / cell_mm)
     # The lower the camera, the more of an undercut it sees for itself.
-    undersides = _undercut(tops, lows, layer_mm / cell_mm) * max(1 - 1.7 * dome_reach, 0)
+    band = 0.01 * camera.plate.radius_mm / layer_mm
+    undersides = _undercut(tops, lows, layer_mm / cell_mm, band) * max(1 - 1.7 * dome_reach, 0)
     likely *= np.clip(np.arange(_LAYERS) + 1 - undersides[..., None], 0, 1)
     # Cells that a point merely touches overstate the footprint, so the level is set above half.
     field = np.minimum(hidden_mm, 4 * cell_mm * (ndimage.gaussian_filter(likely, 0.8) - 0.6))
@@ -220,7 +221,7 @@ def _likely(hidden: Mask, tops: Floats, dome_reach: float) -> Floats:
     return np.asarray(np.where(below, likely > 0, agreed), dtype=np.float32)
 
 
-def _undercut(tops: Floats, lows: Floats, cells_per_layer: float) -> Floats:
+def _undercut(tops: Floats, lows: Floats, cells_per_layer: float, band: float) -> Floats:
     """The underside's height in each column, for food that curves in again below its outline.
 
     The top is mirrored about the outline's height. A dome's outline is on the plate and a box's
@@ -231,6 +232,9 @@ def _undercut(tops: Floats, lows: Floats, cells_per_layer: float) -> Floats:
     _, nearest = ndimage.distance_transform_edt(~rim, return_indices=True)
     outline = ndimage.minimum_filter(lows, 3)[tuple(nearest)]
     crests = ndimage.maximum_filter(tops, 2 * math.ceil(tops.max() * cells_per_layer) + 1)
+    # The outline's height was read a band's width inside it, where a rounded side is higher.
+    rise = band + np.sqrt(band**2 + 2 * band * np.maximum(crests - outline, 0))
+    outline = np.maximum(outline - rise, 0)
     return np.asarray(np.clip(np.minimum(crests, 2 * outline) - tops, 0, outline) * inside)
 
 

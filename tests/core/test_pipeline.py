@@ -160,7 +160,7 @@ def test_unusable_input_is_refused(photo, name, diameter):
 
 def test_a_run_gives_what_one_process_gives_for_good_bad_and_edge_on_views(photo, tmp_path):
     (tmp_path / "bad.jpg").write_bytes(b"\xff\xd8 broken")
-    paths = [tmp_path / "bad.jpg", photo(40, 85), photo(40, 9)]
+    paths = [tmp_path / "bad.jpg", photo(22, 85), photo(22, 9)]
     rows = [f"x,before,{path.name}" for path in paths]
     (tmp_path / "study.csv").write_text("\n".join(["item,state,image", *rows]))
     perbite_ray.run(
@@ -173,6 +173,6 @@ def test_a_run_gives_what_one_process_gives_for_good_bad_and_edge_on_views(photo
         (fused.volume_ml, list(fused.flags))
     ]
     assert (fused.evidence["views_used"], "view_left_out" in fused.flags) == (2, True)
-    # The half ball is four times as tall as the stand-in prior's slab.
+    # The half ball is over twice as tall as the stand-in prior's slab.
     assert fused.volume_ml > 1.3 * above.volume_ml
     assert "edge-on" in edge_on.error

@@ -14,7 +14,7 @@ from tests import drawn, tiny_models
 pytest.importorskip("hy3dgen")
 RADIUS_MM = 40
 HALF_BALL_ML = 2 / 3 * math.pi * RADIUS_MM**3 / 1000
-CAMERA = drawn.camera_at()
+CAMERA = drawn.camera_at(elevation_deg=75)  # So high that next to none of the food is hidden.
 FOOD, PLATE = drawn.masks(CAMERA, RADIUS_MM)
 
 
@@ -33,7 +33,7 @@ def true_points_mm():
 @pytest.fixture(scope="module")
 def parts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("profiles")
-    drawn.draw(folder / "photos" / "meal_before.png", RADIUS_MM)
+    drawn.draw(folder / "photos" / "meal_before.png", RADIUS_MM, CAMERA)
     return {
         "folder": folder,
         "photo": folder / "photos" / "meal_before.png",
@@ -74,8 +74,8 @@ def test_the_depth_profile_gives_the_known_volume_through_ray(parts, tmp_path):
     perbite_ray.run(parts["photo"].parent, tmp_path, "24cm", settings=depth(parts))
     (row,) = query(tmp_path, "FROM states").records()
     assert row["error"] is None
-    # The far side is unseen, and is taken to mirror the near one.
-    assert row["volume_ml"] == pytest.approx(HALF_BALL_ML, rel=0.08)
+    # The band along the outline, where a depth model blends, is filled in from within.
+    assert row["volume_ml"] == pytest.approx(HALF_BALL_ML, rel=0.04)
     assert row["focal_source"] == "moge"
     assert row["focal_35mm"] == pytest.approx(28, rel=0.02)
 
