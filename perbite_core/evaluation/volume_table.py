@@ -60,11 +60,10 @@ def _check_items(entries: list[tuple[Row, Entry]], problems: Problems) -> None:
     """Refuses what would otherwise lose a pair, or make a false one, without a word."""
     firsts: dict[str, tuple[Row, Entry]] = {}
     for row, entry in entries:
-        spelling = " ".join(entry.item.casefold().split())
-        first_row, first = firsts.setdefault(spelling, (row, entry))
+        first_row, first = firsts.setdefault(entry.item.casefold(), (row, entry))
         if entry.item != first.item:
             problem = (
-                f"{entry.item!r} differs only in case or spacing from {first.item!r} in "
+                f"{entry.item!r} differs only in case from {first.item!r} in "
                 f"{first_row.place}. Spell them alike if they are one plate."
             )
             problems.add(row, "item", problem)

@@ -35,7 +35,8 @@ class Stretch:
         """The best frame of each of `count` parts, so that they differ in viewpoint; best first."""
         usable = [one for one in self.glimpses if one.sight is Sight.CLEAR] or list(self.glimpses)
         # At either end, a hand may be just coming or going.
-        usable = usable[1:-1] if len(usable) > 3 else usable
+        trimmed = min(_EDGE_GLIMPSES // 2, (len(usable) - 1) // 2)
+        usable = usable[trimmed : len(usable) - trimmed]
         count = min(count, len(usable))
         parts = (
             usable[n * len(usable) // count : (n + 1) * len(usable) // count] for n in range(count)

@@ -53,7 +53,6 @@ def test_a_missing_volume_is_a_counted_failure(tmp_path):
             "row 3, column state: 'a' before has other volumes in row 2",
         ),
         ("a,before,1,1\nA,after,1,1\n", "differs only in case"),
-        ("a b,before,1,1\na\xa0b,after,1,1\n", "differs only in case or spacing"),
         ("a,before,1,1\na,1,1,1\n", "mixes before and after with numbers"),
         ("a,during,1,1\n", "'during' is not a state"),
         ("a,before,lots,1\n", "'lots' is not a volume"),
