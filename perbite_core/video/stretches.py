@@ -60,7 +60,9 @@ def steady_stretches(glimpses: Sequence[Glimpse]) -> list[Stretch]:
 def states_between_bites(stretches: Sequence[Stretch]) -> list[Stretch]:
     """One stretch for each amount of food that the plate held, from when it was served."""
     served = next((n for n, one in enumerate(stretches) if one.closing_share > BARE_SHARE), 0)
-    return _joined(_without_lifts(_joined(stretches[served:])))
+    states = _joined(_without_lifts(_joined(stretches[served:])))
+    # A bite too small to see may hide in a joined stretch. It must still count in the meal's total.
+    return [stretches[served], *states[1:-1], stretches[-1]] if len(states) > 1 else states
 
 
 def is_refill(earlier: Stretch, later: Stretch) -> bool:

@@ -136,3 +136,9 @@ def test_a_folder_of_videos_runs_with_and_without_bites_and_resumes(tmp_path):
     assert (len(bites), missing) == (2, [(None,), (None,)])
     assert bites[0][0] + bites[1][0] == pytest.approx(whole_ml)
     assert run(bites=True) == states
+
+
+def test_a_bite_too_small_to_see_still_falls_between_the_first_and_last_states():
+    first, last = shares(0.4, H, 0.395, H, 0.3, H, 0.298)
+    assert max(first.best_times_s(3)) < 2
+    assert min(last.best_times_s(3)) >= 12
