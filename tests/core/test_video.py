@@ -1,5 +1,6 @@
 """Flat-coloured videos of a shrinking half ball, read by stand-in models."""
 
+import json
 from fractions import Fraction
 from functools import cache
 
@@ -123,7 +124,8 @@ def test_a_folder_of_videos_runs_with_and_without_bites_and_resumes(tmp_path):
 
     before, after, hidden, _, cut, _ = run(bites=False)
     assert (before["frame_time_s"] // 3, after["frame_time_s"] // 3) == (1, 9)
-    assert before["evidence"].count('"views_used": 3') == 1
+    # Of the stretch's six glimpses, two at each end are kept clear of.
+    assert json.loads(before["evidence"])["views_used"] == 2
     assert (tmp_path / "run" / after["photo_path"]).exists()
     assert "no usable frame" in hidden["error"]
     assert "03_cut.mp4 is damaged" in cut["error"]
