@@ -26,9 +26,9 @@ from perbite_core.geometry.outline_fit import fit_outline
 from perbite_core.geometry.plate import Plate
 from perbite_core.geometry.rim import fit_rim
 from perbite_core.inputs.meshes import read_mesh
+from perbite_core.sightings import TYPICAL_FOCAL_35MM
 
 Row = dict[str, str]
-TYPICAL_FOCAL_35MM = 26.0
 _EXIF_IFD, _FOCAL_35MM_TAG = 0x8769, 0xA405
 
 
