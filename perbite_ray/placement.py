@@ -28,6 +28,10 @@ class Pool:
         return sum(spec.gpu_memory_gb for spec in self.models)
 
     @property
+    def takes_pictures_together(self) -> bool:
+        return all(spec.takes_pictures_together for spec in self.models)
+
+    @property
     def gpu_only(self) -> bool:
         return any(map(gpu_only, self.models))
 

@@ -127,6 +127,7 @@ class Pools:
         outfit = Outfit(
             {spec: self._launch.revisions[spec.name] for spec in models},
             seat.plan.threads if models else 1,
+            queue.at_once,
             self._launch.code if self._remote else None,
             hub_token(models) if self._remote else None,
         )

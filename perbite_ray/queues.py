@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from perbite_core.models.specs import PICTURES_IN_A_GPU_PASS
 from perbite_ray.placement import Pool, SeatPlan
 from perbite_ray.seats import Slot
 from perbite_ray.worker import Reply
@@ -15,6 +16,7 @@ from perbite_ray.worker import Reply
 _BATCH_S = 0.1
 """A trip through Ray costs the driver about a millisecond, so quick stages share one."""
 _MOST_IN_A_BATCH = 8
+_UNNOTICED_S = 0.02
 
 
 @dataclass(eq=False)
@@ -34,6 +36,8 @@ class Call:
 class Queue:
     def __init__(self, pool: Pool, plan: SeatPlan) -> None:
         self.pool, self.plan = pool, plan
+        self.at_once = PICTURES_IN_A_GPU_PASS if plan.on_gpu and pool.takes_pictures_together else 1
+        """How many calls a worker carries out side by side, so that they share a GPU's passes."""
         self.slots: set[Slot] = set()
         """Every slot that can serve, whatever it is doing."""
         self.empty: list[Slot] = []
@@ -52,7 +56,7 @@ class Queue:
         """Calls enough for each worker to have one batch in hand, and one waiting."""
         mean_s = sum(self._usual_s.values()) / len(self._usual_s) if self._usual_s else math.inf
         batch = _BATCH_S / max(mean_s, _BATCH_S / _MOST_IN_A_BATCH)
-        return 2 * max(1, int(batch)) * len(self.slots)
+        return 2 * max(self.at_once, int(batch)) * len(self.slots)
 
     def put(self, call: Call) -> None:
         heapq.heappush(self._waiting, (call.rank, next(self._arrivals), call))
@@ -61,13 +65,19 @@ class Queue:
         """Lowest rank first. A retry goes alone, so that a second crash names the culprit."""
         batch: list[Call] = []
         total_s = 0.0
+        # While other workers have nothing to do, they are quicker than a shared pass.
+        together = min(self.at_once, math.ceil(self.waiting / (len(self.idle) + 1)))
         while self._waiting and len(batch) < _MOST_IN_A_BATCH:
             call = self._waiting[0][2]
-            total_s += math.inf if call.is_retry else self._usual_s.get(call.stage, math.inf)
-            if batch and total_s > _BATCH_S:
+            total_s += self._usual_s.get(call.stage, math.inf)
+            is_full = len(batch) >= together and total_s > _BATCH_S
+            if batch and (is_full or call.is_retry or batch[0].is_retry):
                 break
             batch.append(heapq.heappop(self._waiting)[2])
         return batch
+
+    def is_too_quick_to_watch(self, call: Call) -> bool:
+        return self._usual_s.get(call.stage, math.inf) < _UNNOTICED_S
 
     def timed(self, stage: Callable[..., Any], seconds: float) -> None:
         self._usual_s[stage] = 0.8 * self._usual_s.get(stage, seconds) + 0.2 * seconds

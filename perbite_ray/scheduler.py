@@ -101,7 +101,7 @@ class Scheduler:
             return
         for call in batch:
             call.node, call.device = slot.seat.node_name, slot.device
-            if not call.reply.cancelled():
+            if not (call.reply.cancelled() or queue.is_too_quick_to_watch(call)):
                 call.started()
         replies = await self._replies(slot, batch)
         if any(reply.spoiled for reply in replies):

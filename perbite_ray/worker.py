@@ -1,12 +1,15 @@
 """The actor in which stages run. It holds its models for as long as it lives."""
 
+import gc
 import os
 import pickle
 import re
 import time
 import traceback
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -28,6 +31,7 @@ class Outfit:
 
     models: Mapping[ModelSpec, loaded.Revisions]
     threads: int
+    calls_at_once: int
     code_sha256: str | None
     """None where the worker runs the driver's own files."""
     hub_token: str | None
@@ -50,10 +54,12 @@ class Worker:
 
     def equip(self, outfit: Outfit) -> Reply:
         """Its output names the device and the precision."""
+        at_once = outfit.calls_at_once
+        self._map = ThreadPoolExecutor(at_once).map if at_once > 1 else map
         return _attempt(_equip, outfit)
 
     def call(self, batch: bytes) -> bytes:
-        return pickle.dumps([_attempt(_run, call) for call in pickle.loads(batch)])
+        return pickle.dumps(list(self._map(partial(_attempt, _run), pickle.loads(batch))))
 
     def ping(self) -> None:
         pass
@@ -70,11 +76,14 @@ def _equip(outfit: Outfit) -> str:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if outfit.code_sha256 and outfit.code_sha256 != code_sha256():
         raise PerBiteError(OTHER_CODE)
+    gc.disable()  # Importing makes millions of objects, and next to no garbage.
     # Imported now, so that no stage's deadline or timing includes it.
     import_module("perbite_core.pipeline")
     import_module("cv2").setNumThreads(outfit.threads)
     for spec, revisions in outfit.models.items():
         loaded.loaded(spec, revisions)
+    gc.freeze()
+    gc.enable()
     device = f"cuda:{gpus[0]}" if loaded.device() == "cuda" else "cpu"
     return " ".join([device, *sorted(set(map(loaded.precision, outfit.models)))])
 

@@ -1,5 +1,6 @@
 """The `perbite` command."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -54,6 +55,7 @@ def perbite(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Importing makes millions of objects, and next to no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name must not fail for the terminal's sake.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -61,3 +63,5 @@ def main() -> None:
     except PerBiteError as error:
         say(str(error))
         sys.exit(Exit.REFUSED if isinstance(error, InputRefused) else Exit.ERROR)
+    finally:
+        gc.freeze()  # Or Python would spend a second at its exit looking through PyTorch's objects.

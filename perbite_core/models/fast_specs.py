@@ -1,6 +1,6 @@
 """Settings of the models that run on any CPU, readable without importing torch."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from perbite_core.models.specs import Location, ModelSpec
 from perbite_core.models.weights import Weights
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from perbite_core.models.prompted_sam2 import PromptedSam2
 
 DINO = "facebook/dinov2-small"
+Precision = Literal["float32", "float16", "bfloat16"]
 
 
 class Sam2Spec(ModelSpec):
@@ -20,6 +21,10 @@ class Sam2Spec(ModelSpec):
     """A branch, tag or commit on the hub."""
     dino_weights: Location = DINO
     """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
+    precision: Precision = "float32"
+    """Less is quicker, but tips the odd close choice between two outlines."""
+
+    takes_pictures_together: ClassVar[bool] = True
 
     @property
     def gpu_memory_gb(self) -> float:
@@ -40,6 +45,10 @@ class PriorSpec(ModelSpec):
     name: Literal["prior"] = "prior"
     dino_weights: Location = DINO
     """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
+    precision: Precision | Literal["auto"] = "auto"
+    """`auto` is whichever the processor is quickest at."""
+
+    takes_pictures_together: ClassVar[bool] = True
 
     @property
     def gpu_memory_gb(self) -> float:

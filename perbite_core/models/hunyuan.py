@@ -59,7 +59,8 @@ class Hunyuan:
             if name in LEARNED_PARTS:
                 _load_strictly(parts[name], name, tensors.pop(name), checkpoint)
         parts["vae"].surface_extractor = _extract_surface
-        dtype = torch.float16 if torch.device(device).type == "cuda" else torch.float32
+        self.precision = "float16" if torch.device(device).type == "cuda" else "float32"
+        dtype = getattr(torch, self.precision)
         self.pipeline = shapegen.Hunyuan3DDiTFlowMatchingPipeline(
             **parts, device=device, dtype=dtype
         )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from threading import Lock
 from typing import Any
 
 from perbite_core.errors import InputRefused, PerBiteError
@@ -13,9 +14,9 @@ from perbite_core.models.weights import Weights
 Revisions = Mapping[str, str]
 """The exact revision of each source of a model's weights."""
 
-_PRECISION_ON_GPU = {"hunyuan3d": "float16", "moge": "float16 mixed", "sam3d": "mixed"}
 _LARGEST_GENERATOR_ON_CPU_BYTES = 300e6
 _models: dict[ModelSpec, Any] = {}
+_loading = Lock()
 
 
 @cache
@@ -30,18 +31,20 @@ def device() -> str:
 
 
 def precision(spec: ModelSpec) -> str:
-    return _PRECISION_ON_GPU.get(spec.name, "float32") if device() == "cuda" else "float32"
+    """An adapter that may use less than float32 says what it uses."""
+    return getattr(loaded(spec), "precision", "float32")
 
 
 def loaded(spec: ModelSpec, exactly: Revisions | None = None) -> Any:
     """`exactly` holds the first load to those weights, whatever a branch now points to."""
-    if spec not in _models:
-        if gpu_only(spec) and device() == "cpu":
-            raise PerBiteError(
-                f"{spec.name} needs a GPU, and PyTorch can use none here. Check `nvidia-smi`, "
-                "and that the NVIDIA driver is new enough for this build of PyTorch."
-            )
-        _models[spec] = (spec if exactly is None else _pinned(spec, exactly)).load(device())
+    with _loading:
+        if spec not in _models:
+            if gpu_only(spec) and device() == "cpu":
+                raise PerBiteError(
+                    f"{spec.name} needs a GPU, and PyTorch can use none here. Check `nvidia-smi`, "
+                    "and that the NVIDIA driver is new enough for this build of PyTorch."
+                )
+            _models[spec] = (spec if exactly is None else _pinned(spec, exactly)).load(device())
     return _models[spec]
 
 

@@ -22,6 +22,7 @@ NO_DEPTH = (
 class Moge:
     def __init__(self, spec: MogeSpec, device: str) -> None:
         self.spec = spec
+        self.precision = "float32" if device == "cpu" else "float16 mixed"
         path = spec.weight_sources()[0].fetch() / "model.pt"
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
         if not checkpoint.get("model_config", {}).get("scale_head"):

@@ -11,28 +11,31 @@ from perbite_core.models import labels
 from perbite_core.models.dino import shared_dino
 from perbite_core.models.fast_specs import PriorSpec
 from perbite_core.models.heads import InspectionHead, RegionHead, ThicknessHead
+from perbite_core.models.network import quickest_precision
 from perbite_core.models.outputs import Inspection, Thickness
 
 
 class Prior:
     def __init__(self, spec: PriorSpec, device: str) -> None:
+        self.precision = quickest_precision(device) if spec.precision == "auto" else spec.precision
         self._dino = shared_dino(spec.dino_weights, device)
         self._inspection = InspectionHead.fitted(device)
         self._thickness = ThicknessHead.fitted(device)
         self._regions = RegionHead.fitted(device)
 
     def label_chances(self, picture: Pixels) -> Floats:
+        """Always in full precision, since a video's frames are chosen by it."""
         return self._regions.chances(self._dino.features(picture))
 
     @torch.inference_mode()
     def inspect(self, pixels: Pixels, dish: Mask) -> Inspection:
         """A look at the dish that knows nothing of what the segmenter took for food."""
         window = Window.around(dish, labels.PLATE_MARGIN, labels.PLATE_MAX_STRETCH)
-        features = self._dino.features(window.crop(pixels, labels.INSPECTION_PX))
+        features = self._dino.features(window.crop(pixels, labels.INSPECTION_PX), self.precision)
         log_depth, food = self._inspection(features)
         return Inspection(math.exp(log_depth.item()), food.sigmoid().item())
 
     @torch.inference_mode()
     def thickness(self, pixels: Pixels, outline: Outline) -> Thickness:
-        features = self._dino.features(outline.window.crop(pixels, labels.FOOD_PX))
+        features = self._dino.features(outline.window.crop(pixels, labels.FOOD_PX), self.precision)
         return self._thickness.judge(features, outline)

@@ -16,6 +16,7 @@ from perbite_core.models.sam2 import PICTURE_PX, Sam2
 
 class PromptedSam2:
     def __init__(self, spec: Sam2Spec, device: str) -> None:
+        self.precision = spec.precision
         self._dino = shared_dino(spec.dino_weights, device)
         self._sam = Sam2(spec.weight_sources()[0].fetch(), device)
         self._head = RegionHead.fitted(device)
@@ -30,11 +31,11 @@ class PromptedSam2:
         chances = self._label_chances(window.crop(pixels, labels.PLATE_PX))
         picture = window.crop(pixels, PICTURE_PX)
         guess = prompts.Guess.of(chances, window.crop(plate.astype(np.float32), PICTURE_PX))
-        outlines = self._sam.outlines(self._sam.encode(picture), *guess.prompts())
+        outlines = self._sam.outlines(self._sam.encode(picture, self.precision), *guess.prompts())
         plate_logits, food_logits = guess.settle(outlines, picture)
         food, *plates = (window.paste(x, pixels.shape) > 0 for x in (food_logits, *plate_logits))
         foreign = window.paste(chances[..., labels.Label.FOREIGN], pixels.shape) > 0.6
         return Instances([Instance(food, 1.0)], [Instance(one, 1.0) for one in plates], foreign)
 
     def _label_chances(self, picture: Pixels) -> Floats:
-        return self._head.chances(self._dino.features(picture))
+        return self._head.chances(self._dino.features(picture, self.precision))

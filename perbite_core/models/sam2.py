@@ -10,7 +10,7 @@ from transformers import Sam2Config, Sam2Model
 
 from perbite_core.arrays import Floats, Pixels
 from perbite_core.models.checkpoints import refuse_partial_load
-from perbite_core.models.dino import network_input
+from perbite_core.models.network import Network
 
 PICTURE_PX = 448
 """Enough for a picture cropped to one plate. At this size the attention windows need no padding."""
@@ -26,10 +26,10 @@ class Sam2:
         self._model, report = loaded
         refuse_partial_load(folder, report["missing_keys"])
         self._model.eval().to(device)
+        self._encoder = Network(self._model.get_image_embeddings, device)
 
-    @torch.inference_mode()
-    def encode(self, picture: Pixels) -> Any:
-        return self._model.get_image_embeddings(network_input(picture, self._model.device))
+    def encode(self, picture: Pixels, precision: str) -> Any:
+        return self._encoder(picture, precision)
 
     @torch.inference_mode()
     def outlines(self, encoding: Any, boxes: Floats, points: Floats) -> Floats:

@@ -20,7 +20,7 @@ class Sam3d:
     def __init__(self, spec: Sam3dSpec, device: str) -> None:
         if spec.needs_gpu and not device.startswith("cuda"):
             raise InputRefused("SAM 3D Objects runs only on an NVIDIA GPU.")
-        self.spec, self.device = spec, device
+        self.spec, self.device, self.precision = spec, device, "mixed"
         (weights,) = spec.weight_sources()
         self.config = weights.fetch() / weights.files[0]
         self._start()

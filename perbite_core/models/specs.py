@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from perbite_core.models.sam3d import Sam3d
 
 INSTALL_COMMAND = "python -m perbite_core.models.install"
+PICTURES_IN_A_GPU_PASS = 4
 SAM_LICENCE = "the SAM License: publications must acknowledge it, and military uses are barred."
 
 
@@ -40,6 +41,8 @@ class ModelSpec(BaseModel, ABC):
 
     needs_gpu: ClassVar[bool] = False
     """Whether the model cannot run on a CPU at all."""
+    takes_pictures_together: ClassVar[bool] = False
+    """Whether several threads may call its adapter at once."""
     packages: ClassVar[tuple[str, ...]] = ()
     """Importable packages that it needs beyond PerBite's own dependencies."""
     install_command: ClassVar[str] = INSTALL_COMMAND
