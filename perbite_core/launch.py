@@ -11,14 +11,14 @@ import duckdb
 from perbite_core import provenance
 from perbite_core.blobs import Blob
 from perbite_core.errors import PerBiteError, Unmeasurable
-from perbite_core.inputs.records import Item, Study, Video
+from perbite_core.inputs.records import Item, Study
 from perbite_core.planning import Plan
 from perbite_core.results import StateResult
 from perbite_core.settings import Settings
 from perbite_core.store import publish
 from perbite_core.store.cache import key_of, now
 from perbite_core.store.folder import RunFolder
-from perbite_core.store.journal import Journal
+from perbite_core.store.journal import Journal, Line
 from perbite_core.stored_runner import Executor, StoredRunner
 
 _log = logging.getLogger("perbite")
@@ -94,7 +94,11 @@ class Launch:
         ]
         try:
             if item.video:
-                item = await self._found_in(item.video, item, runners, executor, first_id)
+                from perbite_core.video.states import with_states
+
+                item = await with_states(runners[0], item, item.video, self.settings)
+                found = self._plan.lines(item, first_id)[len(runners) :]
+                runners += self._runners_for(found, executor, first_id)
             results = await measure_item(item, self.settings, runners)
             scoring = zip(runners, item.states, results, strict=True)
             results = await runners[0].together(evaluate(*one) for one in scoring)
@@ -116,24 +120,13 @@ class Launch:
             runner.write(result, settled=settled)
         self.remaining_states -= len(results)
 
-    async def _found_in(
-        self,
-        video: Video,
-        item: Item,
-        runners: list[StoredRunner],
-        executor: Executor,
-        first_id: int,
-    ) -> Item:
-        """The item with its video's states, for which `runners` is extended."""
-        from perbite_core.video.states import with_states
-
-        item = await with_states(runners[0], item, video, self.settings)
-        for line in self._plan.lines(item, first_id)[len(runners) :]:
+    def _runners_for(self, found: list[Line], executor: Executor, rank: int) -> list[StoredRunner]:
+        """Takes on the states that a video turned out to have beyond those that were planned."""
+        for line in found:
             self.journal.append(line)
-            runners.append(StoredRunner(self, executor, line, first_id))
-            self.state_count += 1
-            self.remaining_states += 1
-        return item
+        self.state_count += len(found)
+        self.remaining_states += len(found)
+        return [StoredRunner(self, executor, line, rank) for line in found]
 
     def _tell_if_kept(self, kept: Path | None) -> None:
         if kept:

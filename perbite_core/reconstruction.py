@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perbite_core.blobs import Blob
 from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.geometry.plate import Plate
 from perbite_core.inputs.records import Item
 from perbite_core.models.fast_specs import PriorSpec
 from perbite_core.models.specs import MogeSpec
 from perbite_core.results import Shape
-from perbite_core.runner import Runner
+from perbite_core.runner import Runner, survivors
 from perbite_core.settings import GeneratorSpec, Settings
 from perbite_core.sightings import Sighting
 from perbite_core.stages import depth, generated, outline, solids
@@ -82,8 +81,8 @@ async def reconstruct(run: Runner, seen: Sighting, method: Method) -> Shape:
         raise Unmeasurable("The plate's diameter could not be estimated. Give plate_diameter_mm.")
     if scene.layout.edge_on:
         raise Unmeasurable(
-            "The plate is seen nearly edge-on, so its rim gives no scale. "
-            "Hold the camera about 45 degrees above the table."
+            "The plate is seen nearly edge-on, or only a strip of it is in view, so its rim gives "
+            "no scale. Hold the camera about 45 degrees above the table, facing the plate."
         )
     if method.is_bowl:
         raise Unmeasurable(
@@ -121,19 +120,13 @@ async def _generate(run: Runner, seen: Sighting, spec: GeneratorSpec, method: Me
     needs_cue = settings.check_scale or scene.plate is None
     depths = await _depths(run, seen, settings) if needs_cue else None
 
-    async def once(seed: int) -> Shape | Unmeasurable:
-        try:
-            mesh: Blob = await run(generated.generate, spec, crop, seed)
-            return await run(
-                generated.scale_and_clean, mesh, scene, with_plate, method.depth_given, depths
-            )
-        except Unmeasurable as refusal:
-            return refusal
+    async def once(seed: int) -> Shape:
+        mesh = await run(generated.generate, spec, crop, seed)
+        return await run(
+            generated.scale_and_clean, mesh, scene, with_plate, method.depth_given, depths
+        )
 
-    repeats = await run.together(once(settings.seed + n) for n in range(settings.repeats))
-    shapes = [shape for shape in repeats if isinstance(shape, Shape)]
-    if not shapes:
-        raise next(refusal for refusal in repeats if isinstance(refusal, Unmeasurable))
-    shape = await run(generated.average, tuple(shapes), settings.repeats)
+    shapes = await survivors(run, (once(settings.seed + n) for n in range(settings.repeats)))
+    shape = await run(generated.average, tuple(shapes.values()), settings.repeats)
     how = {"crop": "plate" if with_plate else "food", "crop_px": crop.side_px}
     return replace(shape, evidence=shape.evidence | how)

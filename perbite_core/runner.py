@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, Protocol, TypeVar
 
 from perbite_core.blobs import Blob
+from perbite_core.errors import Unmeasurable
 from perbite_core.results import StateResult
 
 Inputs = ParamSpec("Inputs")
@@ -24,6 +25,22 @@ class Runner(Protocol):
 
     def report(self, result: StateResult) -> None:
         """The state's own result is ready, though its item may not be."""
+
+
+async def survivors(run: Runner, work: Iterable[Awaitable[Output]]) -> dict[int, Output]:
+    """The outputs of the work that is not refused, by position. If all is, the first refusal."""
+
+    async def outcome(one: Awaitable[Output]) -> Output | Unmeasurable:
+        try:
+            return await one
+        except Unmeasurable as refusal:
+            return refusal
+
+    outcomes = await run.together(map(outcome, work))
+    outputs = {n: one for n, one in enumerate(outcomes) if not isinstance(one, Unmeasurable)}
+    if not outputs:
+        raise next(one for one in outcomes if isinstance(one, Unmeasurable))
+    return outputs
 
 
 class InlineRunner:

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.relief import GRAZING_DEG
 from perbite_core.reconstruction import Method, reconstruct
 from perbite_core.results import Shape, StateResult
-from perbite_core.runner import Runner
+from perbite_core.runner import Runner, survivors
 from perbite_core.sightings import Sighting
 from perbite_core.stages import fusion
 
@@ -18,17 +17,8 @@ async def measure_views(
     run: Runner, sightings: list[Sighting], method: Method
 ) -> tuple[Sighting, Shape]:
     """The most telling photo, and the shape that all the photos give together."""
-
-    async def attempt(seen: Sighting) -> Shape | Unmeasurable:
-        try:
-            return await reconstruct(run, seen, method)
-        except Unmeasurable as refusal:
-            return refusal
-
-    outcomes = await run.together(attempt(seen) for seen in sightings)
-    usable = [(s, o) for s, o in zip(sightings, outcomes, strict=True) if isinstance(o, Shape)]
-    if not usable:
-        raise next(refusal for refusal in outcomes if isinstance(refusal, Unmeasurable))
+    own_shapes = await survivors(run, (reconstruct(run, seen, method) for seen in sightings))
+    usable = [(sightings[position], shape) for position, shape in own_shapes.items()]
     # Food that one photo shows is there, whatever another misses.
     usable = [(seen, shape) for seen, shape in usable if shape.volume_ml] or usable
     if len(sightings) == 1:

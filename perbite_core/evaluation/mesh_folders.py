@@ -14,8 +14,8 @@ from perbite_core.errors import InputRefused, Unmeasurable
 from perbite_core.evaluation.outside import Entry
 from perbite_core.geometry.chamfer import chamfer
 from perbite_core.geometry.solid import closed_volume_ml
-from perbite_core.inputs.manifest import state_name
 from perbite_core.inputs.meshes import MESH_SUFFIXES, read_mesh
+from perbite_core.inputs.naming import state_name
 from perbite_core.inputs.quantities import PLATE_DIAMETER_MM
 
 _ITEM_AND_STATE = re.compile(r"(.+?)[ _-]+([^ _-]+)")

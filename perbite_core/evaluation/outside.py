@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from perbite_core.evaluation.figures import Figures, read_figures
-from perbite_core.inputs.manifest import state_order
+from perbite_core.inputs.naming import state_order
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.journal import Journal, Line
 from perbite_core.store.views import connect

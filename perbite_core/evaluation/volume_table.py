@@ -6,7 +6,7 @@ from pathlib import Path
 
 from perbite_core.errors import InputRefused
 from perbite_core.evaluation.outside import Entry
-from perbite_core.inputs.manifest import state_name
+from perbite_core.inputs.naming import check_pairing, item_of, state_of
 from perbite_core.inputs.quantities import VOLUME_ML
 from perbite_core.inputs.tables import Problems, Row, read_table
 
@@ -29,7 +29,7 @@ def read_volumes(path: Path) -> list[Entry]:
             if first != entry:
                 problem = f"{entry.item!r} {entry.state} has other volumes in {first_row.place}."
                 problems.add(row, "state", f"{problem} Keep one, or rename the item.")
-    _check_items(list(entries.values()), problems)
+    check_pairing(((row, entry.state) for row, entry in entries.values()), problems)
     problems.refuse_if_any()
     if all(entry.true_volume_ml is None for _, entry in entries.values()):
         raise InputRefused(f"{path} has no true volumes. Fill in its column true_volume_ml.")
@@ -45,27 +45,8 @@ def read_volumes(path: Path) -> list[Entry]:
 def _entry(row: Row, problems: Problems) -> Entry | None:
     volume_ml = problems.parsed(row, "volume_ml", _PREDICTED_ML.parse)
     true_volume_ml = problems.parsed(row, "true_volume_ml", VOLUME_ML.parse)
-    typed = row.cells.get("state", "")
-    if "item" not in row.cells:
-        problems.add(row, "item", "it is empty. Name the plate on each of its rows.")
-    elif (state := state_name(typed)) is None:
-        problems.add(row, "state", f"{typed!r} is not a state. Write before, after or 0, 1, 2 ...")
-    else:
-        error = "No volume was given." if volume_ml is None else None
-        return Entry(row.cells["item"], state, volume_ml, true_volume_ml, error)
-    return None
-
-
-def _check_items(entries: list[tuple[Row, Entry]], problems: Problems) -> None:
-    """Refuses what would otherwise lose a pair, or make a false one, without a word."""
-    firsts: dict[str, tuple[Row, Entry]] = {}
-    for row, entry in entries:
-        first_row, first = firsts.setdefault(entry.item.casefold(), (row, entry))
-        if entry.item != first.item:
-            problem = (
-                f"{entry.item!r} differs only in case from {first.item!r} in "
-                f"{first_row.place}. Spell them alike if they are one plate."
-            )
-            problems.add(row, "item", problem)
-        elif entry.state.isdigit() != first.state.isdigit():
-            problems.add(row, "state", "this item mixes before and after with numbers. Use one.")
+    item, state = item_of(row, problems), state_of(row, problems)
+    if item is None or state is None:
+        return None
+    error = "No volume was given." if volume_ml is None else None
+    return Entry(item, state, volume_ml, true_volume_ml, error)

@@ -1,5 +1,6 @@
 """A quick, plain picture of a mesh, for people to check a result by."""
 
+import cv2
 import numpy as np
 import trimesh
 
@@ -29,19 +30,9 @@ def shade(mesh: trimesh.Trimesh, camera: PlateCamera) -> Floats:
     lamp = np.array([-0.4, -0.6, -0.69]) @ np.array(camera.axes)
     light = 0.25 + 0.75 * np.clip(normals @ lamp / np.linalg.norm(normals, axis=1), 0, 1)
 
-    # Each face is strewn with about a point a pixel; nearer points are drawn last.
-    flat, depth = camera.project(corners), camera.to_camera(corners)[..., 2]
-    steps = np.clip(
-        np.ceil(1.3 * np.ptp(flat, axis=1).max(axis=1, initial=0)), 1, len(picture)
-    ).astype(int)
-    counts = (steps + 1) ** 2
-    face = np.repeat(np.arange(len(corners)), counts)
-    index = np.arange(len(face)) - np.repeat(np.cumsum(counts) - counts, counts)
-    u, v = np.array(np.divmod(index, steps[face] + 1)) / steps[face]
-    weights = np.stack([1 - u - v, u, v], axis=1)[u + v <= 1.0001]
-    face = face[u + v <= 1.0001]
-    x, y = np.rint(np.einsum("nc,ncd->dn", weights, flat[face])).astype(int)
-    order = np.argsort(-np.sum(weights * depth[face], axis=1))
-    order = order[((x >= 0) & (x < picture.shape[1]) & (y >= 0) & (y < len(picture)))[order]]
-    picture[y[order], x[order]] = light[face[order]]
+    # Nearer faces are painted last, with their corners in sixteenths of a pixel.
+    order = np.argsort(-camera.to_camera(corners.mean(axis=1))[:, 2])
+    sixteenths = np.rint(camera.project(corners[order]) * 16).astype(np.int32)
+    for face, brightness in zip(sixteenths, light[order].tolist(), strict=True):
+        cv2.fillConvexPoly(picture, face, brightness, cv2.LINE_8, 4)
     return picture

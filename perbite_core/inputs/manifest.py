@@ -1,7 +1,5 @@
 """A manifest or a folder, checked as a whole and turned into a `Study`."""
 
-import re
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from perbite_core.inputs.columns import (
 )
 from perbite_core.inputs.files import FileFinder
 from perbite_core.inputs.folders import folder_rows
+from perbite_core.inputs.naming import check_pairing, item_of, state_of, state_order
 from perbite_core.inputs.records import (
     MAX_STATES,
     MAX_VIEWS,
@@ -60,9 +59,10 @@ def read_study(
     entries: dict[str, list[_Entry]] = {}
     for row in rows:
         entry = _entry(row, finder, problems)
-        if "item" in row.cells:
-            entries.setdefault(row.cells["item"], []).append(entry)
-    _check_spellings(entries, problems)
+        if name := item_of(row, problems):
+            entries.setdefault(name, []).append(entry)
+    named = ((one.row, one.values.get("state")) for own in entries.values() for one in own)
+    check_pairing(named, problems)
     items = tuple(_item(name, own, plate_diameter_mm, problems) for name, own in entries.items())
     for item, own in zip(items, entries.values(), strict=True):
         typed = any(entry.row.value("plate_diameter_mm") for entry in own)
@@ -74,52 +74,20 @@ def read_study(
     return Study(items, (*notes, *listed("Only one state, so no amount eaten", alone)))
 
 
-def state_name(text: str) -> str | None:
-    """`before`, `after` or a whole number, however it was typed; None if it is none of them."""
-    text = unicodedata.normalize("NFKC", text).lower().removesuffix(".")
-    if text in PAIR:
-        return text
-    number = re.fullmatch(r"(\d{1,9})(?:[.,]0+)?", text)
-    return str(int(number[1])) if number else None
-
-
-def state_order(name: str) -> int:
-    return PAIR.index(name) if name in PAIR else int(name)
-
-
 def _entry(row: Row, finder: FileFinder, problems: Problems) -> _Entry:
     values: dict[str, Any] = {c: problems.parsed(row, c, kind.parse) for c, kind in NUMBERS.items()}
     values |= {column: problems.parsed(row, column, finder.find) for column in FILES}
-    values["state"] = state_name(row.cells.get("state", ""))
-    if "item" not in row.cells:
-        problems.add(row, "item", "it is empty. Name the plate on each of its rows.")
     observations = [column for column in OBSERVATIONS if row.value(column)]
     if observations == ["video"]:
         for column in filter(row.value, PER_STATE):
             problems.add(row, column, "a video's states are found in it. Leave this empty.")
-    elif values["state"] is None:
-        typed = row.cells.get("state", "")
-        problems.add(row, "state", f"{typed!r} is not a state. Write before, after or 0, 1, 2 ...")
+    else:
+        values["state"] = state_of(row, problems)
     if len(observations) != 1:
         problems.add(row, "image", "give one of a photo, a mesh and a video.")
     elif observations == ["mesh"] and (row.value("food_mask") or row.value("plate_mask")):
         problems.add(row, "mesh", "masks belong to photos, and this row has a mesh.")
     return _Entry(row, {column: value for column, value in values.items() if value is not None})
-
-
-def _check_spellings(entries: dict[str, list[_Entry]], problems: Problems) -> None:
-    """`Lunch` before and `lunch` after may be one plate or two."""
-    seen: dict[str, list[_Entry]] = {}
-    for name, own in entries.items():
-        first = seen.setdefault(name.casefold(), own)
-        states, others = ({entry.values.get("state") for entry in e} for e in (own, first))
-        if own is not first and not states & others:
-            other = first[0].row
-            problem = (
-                f"{name!r} differs only in case from {other.cells['item']!r} in {other.place}. "
-                "Spell them alike if they are one plate."
-            )
-            problems.add(own[0].row, "item", problem)
 
 
 def _item(name: str, entries: list[_Entry], default_mm: float | None, problems: Problems) -> Item:
@@ -146,8 +114,6 @@ def _states(entries: list[_Entry], problems: Problems) -> tuple[State, ...]:
     for entry in entries:
         if "state" in entry.values:
             grouped.setdefault(entry.values["state"], []).append(entry)
-    if len({name in PAIR for name in grouped}) > 1:
-        problems.add(entries[-1].row, "state", "this item mixes before and after with numbers.")
     if len(grouped) > MAX_STATES:
         problems.add(entries[-1].row, "state", f"an item may have at most {MAX_STATES} states.")
     return tuple(_state(name, grouped[name], problems) for name in sorted(grouped, key=state_order))

@@ -8,7 +8,7 @@ import trimesh
 from perbite_core.geometry import relief
 from perbite_core.results import Shape
 from perbite_core.stages.segmenting import Scene, mask_of
-from perbite_core.stages.solids import mesh_of, reshaped, resized
+from perbite_core.stages.solids import mesh_of, resized, shape_of
 
 _TELLING_DEG = 15
 """A photo from nearly the same height says nothing new of the food's own."""
@@ -56,5 +56,12 @@ def fuse(shapes: tuple[Shape, ...], scenes: tuple[Scene, ...]) -> Shape:
                 belief += np.interp(gains, np.log(relief.GAINS), evidence)
                 used += index >= len(shapes)
     gain = np.exp(np.average(gains, weights=np.exp(belief - belief.max())))
-    fused = reshaped(main, solid(gain))
-    return replace(fused, log_spread=spread, evidence=fused.evidence | {"views_used": used})
+    return shape_of(
+        solid(gain),
+        main.scale_source,
+        log_spread=spread,
+        flags=main.flags,
+        cleanup=main.cleanup,
+        evidence=main.evidence | {"views_used": used},
+        scale_picture=main.scale_picture,
+    )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from perbite_core.arrays import Mask, Pixels
@@ -146,7 +147,7 @@ def inspect(spec: PriorSpec, photo: Photo, rim: Rim) -> Inspection:
 
 
 def mask_blob(name: str, mask: Mask) -> Blob:
-    return Blob(name, photos.png_bytes(mask.astype(np.uint8) * 255))
+    return Blob(name, cv2.imencode(".png", mask.astype(np.uint8) * 255)[1].tobytes())
 
 
 def mask_of(blob: Blob) -> Mask:

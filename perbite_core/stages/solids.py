@@ -15,15 +15,10 @@ from perbite_core.results import Shape
 
 
 def shape_of(mesh: trimesh.Trimesh, scale_source: str, **provenance: Any) -> Shape:
-    return reshaped(Shape(Blob("", b""), 0, scale_source, **provenance), mesh)
-
-
-def reshaped(shape: Shape, mesh: trimesh.Trimesh) -> Shape:
-    volume_ml = closed_volume_ml(mesh)
-    evidence = shape.evidence | ({"height_mm": effective_height_mm(mesh)} if volume_ml > 0 else {})
-    return replace(
-        shape, mesh=Blob("mesh.ply", ply_bytes(mesh)), volume_ml=volume_ml, evidence=evidence
-    )
+    shape = Shape(Blob("mesh.ply", ply_bytes(mesh)), closed_volume_ml(mesh), scale_source)
+    shape = replace(shape, **provenance)
+    height = {"height_mm": effective_height_mm(mesh)} if shape.volume_ml > 0 else {}
+    return replace(shape, evidence=shape.evidence | height)
 
 
 def resized(shape: Shape, volume_ml: float) -> Shape:

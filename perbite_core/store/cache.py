@@ -16,6 +16,8 @@ from perbite_core.blobs import Blob
 from perbite_core.store.folder import RunFolder
 
 Output = TypeVar("Output")
+_KEPT_IN_MEMORY_BYTES = 64_000
+"""Masks pass from stage to stage, and cost more to read again than to hold."""
 
 
 @with_config(ConfigDict(ser_json_inf_nan="constants"))
@@ -60,8 +62,8 @@ class StateCache:
         self._relative = f"{run.items.name}/{folder_name(item)}/{state}"
         self._folder = run.path / self._relative
         self._log = self._folder / "stages.log"
-        self._whole: dict[str, Path] = {}
-        """Files known to be as they should, by name."""
+        self._whole: dict[str, Path | bytes] = {}
+        """Files known to be as they should, by name: where they are, or what they hold."""
 
     def get(self, stage: Callable[..., Output], key: str) -> Finished[Output] | None:
         text = self._entries.get(f"{stage.__name__}-{key}".encode())
@@ -73,10 +75,10 @@ class StateCache:
     def put(
         self, stage: Callable[..., Output], key: str, finished: Finished[Output]
     ) -> Finished[Output]:
-        """Returns the same as `get` will, with its blobs on disk and no longer in memory."""
+        """Returns the same as `get` will, with its large blobs no longer in memory."""
         name = f"{stage.__name__}-{key}".encode()
         text = _adapter(stage).dump_json(finished, context=self._written)
-        with self._log.open("ab") as log:
+        with self._log.open("ab", buffering=0) as log:
             # The line break comes first, to end any line that a crash has torn.
             log.write(b"\n%s %s" % (name, text))
         self._entries[name] = text
@@ -89,7 +91,8 @@ class StateCache:
             path = self._folder / name
             if not (self._entries and path.exists() and Blob.of_file(path).sha256 == blob.sha256):
                 path.write_bytes(blob.read())
-            self._whole[name] = path
+            small = isinstance(blob.content, bytes) and len(blob.content) < _KEPT_IN_MEMORY_BYTES
+            self._whole[name] = blob.content if small else path
         return f"{self._relative}/{name}"
 
     @cached_property

@@ -21,10 +21,14 @@ _VIEWS_AT_ENDS, _VIEWS_BETWEEN = 3, 1
 async def with_states(run: Runner, item: Item, video: Video, settings: Settings) -> Item:
     file = run.file(video.path)
     starts_s = [n * CLIP_S for n in range(math.ceil(videos.duration_s(file) / CLIP_S))]
+    looked_at: dict[float, tuple[Glimpse, ...]] = {}
 
     async def look(start_s: float) -> tuple[Glimpse, ...]:
-        clip = videos.Clip(file, start_s, start_s + CLIP_S)
-        return await run(glimpse_clip, settings.inspector, clip, start_s, start_s + CLIP_S)
+        if start_s not in looked_at:
+            span_s = start_s, start_s + CLIP_S
+            clip = videos.Clip(file, *span_s)
+            looked_at[start_s] = await run(glimpse_clip, settings.inspector, clip, *span_s)
+        return looked_at[start_s]
 
     async def outermost(ordered_s: Iterable[float], *, last: bool) -> Stretch | None:
         """Before and after need only the video's two ends, so the middle is never decoded."""
@@ -45,6 +49,8 @@ async def with_states(run: Runner, item: Item, video: Video, settings: Settings)
         chosen = stretches.states_between_bites(stretches.steady_stretches(glimpses))
         names = [str(n) for n in range(len(chosen))]
     else:
+        if len(starts_s) == 1:  # Or both ends would set out on the one clip at once.
+            await look(starts_s[0])
         ends = await run.together(
             [outermost(starts_s, last=False), outermost(reversed(starts_s), last=True)]
         )
