@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from rich import box
@@ -56,14 +57,23 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], title: st
 
 def print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(csv_cell, columns))
-    writer.writerows(map(csv_cell, row) for row in rows)
+    writer.writerow(csv_row(columns))
+    writer.writerows(map(csv_row, rows))
 
 
-def csv_cell(value: object) -> object:
-    if isinstance(value, list):
-        value = ", ".join(map(str, value))
-    return inert(printable(value)) if isinstance(value, str) else value
+def csv_row(row: Sequence[Any]) -> list[Any]:
+    cells = list(row)
+    for position, value in enumerate(row):
+        if type(value) is str:
+            cells[position] = _csv_text(value)
+        elif type(value) is list:
+            cells[position] = _csv_text(", ".join(map(str, value)))
+    return cells
+
+
+@lru_cache(1024)
+def _csv_text(text: str) -> str:
+    return inert(printable(text))
 
 
 def print_json(value: object) -> None:

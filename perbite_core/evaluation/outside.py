@@ -1,7 +1,7 @@
 """Results from outside a run, put through the same SQL as a run's."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,7 +37,7 @@ def evaluate(entries: Iterable[Entry]) -> Figures:
         position = 0
         for entry in states:
             lines.append(
-                asdict(entry)
+                vars(entry)
                 | {
                     "state_id": len(lines),
                     "position": position if entry.state else 0,

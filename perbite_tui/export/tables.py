@@ -12,7 +12,7 @@ import duckdb
 from perbite_core.store.dictionary import data_dictionary
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.rows import literal
-from perbite_tui.output import csv_cell
+from perbite_tui.output import csv_row
 from perbite_tui.text import printable
 
 SHEET_ROWS = 1_048_575
@@ -43,20 +43,20 @@ def write_tables(
 def write_csv(path: Path, columns: Sequence[str], rows: Rows) -> None:
     # Without the byte-order mark, Excel misreads accented names.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(map(csv_cell, row) for row in itertools.chain([columns], rows))
+        csv.writer(file).writerows(map(csv_row, itertools.chain([columns], rows)))
 
 
 def _read(database: duckdb.DuckDBPyConnection, relation: str) -> tuple[list[str], Rows]:
     result = database.execute(f"FROM {relation}")
     batches = iter(lambda: result.fetchmany(5000), [])
-    rows = ([_flat(value) for value in row] for batch in batches for row in batch)
+    rows: Rows = itertools.chain.from_iterable(batches)
+    if any(column[1].id == "list" for column in result.description):
+        rows = ([_flat(one) if type(one) is list else one for one in row] for row in rows)
     return [column[0] for column in result.description], rows
 
 
-def _flat(value: object) -> object:
-    if not isinstance(value, list):
-        return value
-    return ", ".join(one if isinstance(one, str) else json.dumps(one) for one in value)
+def _flat(values: list[object]) -> str:
+    return ", ".join(one if isinstance(one, str) else json.dumps(one) for one in values)
 
 
 def _write_workbook(path: Path, tables: Iterable[tuple[str, Sequence[str], Rows]]) -> None:
