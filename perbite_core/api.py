@@ -9,7 +9,7 @@ from pathlib import Path
 from perbite_core.errors import InputRefused
 from perbite_core.inputs import quantities
 from perbite_core.inputs.files import FileFinder
-from perbite_core.inputs.records import Item, State, View
+from perbite_core.inputs.records import VIDEO_SUFFIXES, Item, State, View
 from perbite_core.models.loaded import prepare_models
 from perbite_core.results import StateResult
 from perbite_core.runner import InlineRunner
@@ -57,6 +57,8 @@ def measure(
     settings = settings or Settings()
     if isinstance(photos, str | PathLike) or not photos:
         raise InputRefused("Give a list of photos: one for each state, in order.")
+    if any(Path(photo).suffix.lower() in VIDEO_SUFFIXES for photo in photos):
+        raise InputRefused("This takes photos. For a video, give its folder to `perbite run`.")
     if plate_diameter_mm is None and settings.needs_diameter:
         raise InputRefused("The plate's diameter is needed for the scale. Give it as, say, 24cm.")
     diameter_mm = quantities.PLATE_DIAMETER_MM.parse_optional(plate_diameter_mm)

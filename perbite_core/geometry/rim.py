@@ -52,6 +52,13 @@ class Rim:
     def conic(self) -> Floats:
         return np.asarray(self.to_circle.T @ np.diag([1, 1, -1]) @ self.to_circle)
 
+    @property
+    def flattening(self) -> Floats:
+        """The log of the ratio of its axes, as a vector that turns twice as fast as they do."""
+        turn = 2 * self.angle_rad
+        ratio = self.radii_px[0] / self.radii_px[1]
+        return np.asarray(np.log(ratio) * np.array([np.cos(turn), np.sin(turn)]))
+
     def points_px(self, share_of_radius: float = 1.0) -> Floats:
         """(180, 2) points around the rim, or around a ring within it."""
         angles = np.linspace(0, 2 * np.pi, 180, endpoint=False)
@@ -76,7 +83,7 @@ def fit_rim(plate: Mask, food: Mask) -> Rim:
         raise NoRim(LITTLE_RIM if touches_frame(plate) else NO_PLATE)
 
     samples = points[np.random.default_rng(0).integers(len(points), size=(_TRIALS, 6))]
-    trials = [_ellipse(sample) for sample in samples]
+    trials = [ellipse_through(sample) for sample in samples]
     offsets = _offsets_px(trials, points[::3]) / tolerance_px
     # Something may hide the rim, but the plate cannot reach beyond it.
     rim = trials[np.argmax(np.sum(np.clip(1 - offsets**2, 0, 1) - 0.3 * (offsets > 2), axis=1))]
@@ -84,7 +91,7 @@ def fit_rim(plate: Mask, food: Mask) -> Rim:
         on_rim = abs(_offsets_px([rim], points)[0]) < tolerance_px
         if on_rim.sum() < 12:
             raise NoRim(NOT_ROUND)
-        rim = _ellipse(points[on_rim])
+        rim = ellipse_through(points[on_rim])
     # Whatever lies over the rim dents the outline, and says nothing of the plate's shape.
     if on_rim.sum() < _LEAST_AGREEMENT * (on_rim | ~dented).sum():
         raise NoRim(NOT_ROUND)
@@ -130,7 +137,7 @@ def _plate_share_of_lip(rim: Rim, plate: Mask) -> float:
     return float(plate[y[seen], x[seen]].mean()) if seen.any() else 0.0
 
 
-def _ellipse(points: Floats) -> Rim:
+def ellipse_through(points: Floats) -> Rim:
     (x, y), (width, height), angle_deg = cv2.fitEllipseDirect(points.astype(np.float32))
     return Rim((x, y), (max(width / 2, 1e-3), max(height / 2, 1e-3)), float(np.radians(angle_deg)))
 

@@ -33,6 +33,8 @@ class FileFinder:
         for part in Path(PureWindowsPath(typed).as_posix()).expanduser().parts:
             alike = self._listing(path).get(_folded(part), [])
             path /= alike[0] if len(alike) == 1 else part
+        if path.is_dir():
+            raise InputRefused(f"{typed} is a folder. Name a file in it.")
         if not path.is_file():
             raise InputRefused(f"there is no file {typed}. Paths are relative to {self._base}.")
         return path

@@ -20,6 +20,8 @@ from perbite_core.inputs.naming import check_pairing, item_of, state_of, state_o
 from perbite_core.inputs.records import (
     MAX_STATES,
     MAX_VIEWS,
+    PHOTO_SUFFIXES,
+    VIDEO_SUFFIXES,
     Item,
     Portion,
     State,
@@ -50,6 +52,11 @@ def read_study(
         if needs_diameter and plate_diameter_mm is None:
             raise InputRefused("A folder needs the plate's size: add, say, --plate-diameter 24cm.")
         rows, notes = folder_rows(source)
+    elif source.suffix.lower() in (*PHOTO_SUFFIXES, *VIDEO_SUFFIXES):
+        raise InputRefused(
+            f"{source} is a single photo or video. Name the folder that holds it, or a manifest. "
+            "For one plate's photos there is also `perbite measure`."
+        )
     elif source.is_file():
         rows, notes = long_form(source, read_table(source, required=["item"]), problems), []
     else:

@@ -21,6 +21,7 @@ def read_mesh(data: bytes, suffix: str) -> trimesh.Trimesh:
             f"Meshes of type '{suffix}' cannot be read. "
             f"Export the mesh as one of {', '.join(MESH_SUFFIXES)}."
         )
+    _refuse_if_too_many(_faces_at_a_glance(data, kind))
     try:
         parts = _placed_parts(data, kind)
     except Exception as error:  # The parsers raise whatever their first bad byte leads to.
@@ -31,11 +32,7 @@ def read_mesh(data: bytes, suffix: str) -> trimesh.Trimesh:
             "The mesh file holds no surface: it is empty, damaged or only a cloud of points. "
             "Export it again as a triangle mesh."
         )
-    if face_count > MAX_FACES:
-        raise Unmeasurable(
-            f"The mesh has {face_count:,} faces, and the limit is {MAX_FACES:,}. "
-            "Export it at a lower resolution."
-        )
+    _refuse_if_too_many(face_count)
     if face_count < _declared_faces(data, kind):
         raise _damaged(kind)
 
@@ -92,6 +89,22 @@ def _declared_faces(data: bytes, kind: str) -> int:
     patterns = {"ply": rb"\nelement face (\d{1,18})", "off": rb"^\w*OFF\s+\d+\s+(\d{1,18})"}
     found = re.search(patterns[kind], data[:4096]) if kind in patterns else None
     return int(found[1]) if found else 0
+
+
+def _faces_at_a_glance(data: bytes, kind: str) -> int:
+    """No more than there are, counted without the gigabytes that parsing a huge file takes."""
+    if kind == "stl":
+        binary = int.from_bytes(data[80:84], "little")
+        return binary if len(data) == 84 + 50 * binary else data.count(b"endfacet")
+    return data.count(b"\nf ") if kind == "obj" else _declared_faces(data, kind)
+
+
+def _refuse_if_too_many(faces: int) -> None:
+    if faces > MAX_FACES:
+        raise Unmeasurable(
+            f"The mesh has {faces:,} faces, and the limit is {MAX_FACES:,}. "
+            "Export it at a lower resolution."
+        )
 
 
 def _damaged(kind: str) -> Unmeasurable:

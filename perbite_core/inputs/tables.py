@@ -104,6 +104,9 @@ def read_table(path: Path, required: Collection[str]) -> list[Row]:
 def _texts(path: Path) -> Iterator[Iterable[Sequence[object]]]:
     data = path.read_bytes()
     text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    filled_lines = re.finditer(r"\w[^\r\n]*", text)
+    if any(itertools.islice(filled_lines, MAX_ROWS + _HEADER_SEARCH_ROWS, None)):
+        raise _too_large(path)
     for delimiter in ",;\t|":
         yield csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
 

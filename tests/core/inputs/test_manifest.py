@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perbite_core.errors import InputRefused
+from perbite_core.inputs import tables
 from perbite_core.inputs.manifest import read_study
 from perbite_core.inputs.quantities import PLATE_DIAMETER_MM, VOLUME_ML
 
@@ -170,3 +171,18 @@ def test_a_no_break_space_does_not_part_a_pair(read):
         "item,state,image\na b,before,pics/b.jpg\na\u00a0b,after,pics/c.jpg", diameter_mm=240
     ).items
     assert (item.name, len(item.states)) == ("a b", 2)
+
+
+def test_the_row_limit_counts_only_rows_that_hold_something(read, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    assert len(read(CLEAN + ",,,,\n" * 500).items) == 1
+    monkeypatch.delattr(tables, "_rows")  # A long file is refused before it is parsed.
+    with pytest.raises(InputRefused, match="above the limit of 2 rows"):
+        read(CLEAN + "008,before,pics/c.jpg,240,1\n" * 500)
+
+
+def test_a_photo_or_a_folder_in_the_wrong_place_is_named_as_such(read, tmp_path):
+    with pytest.raises(InputRefused, match="single photo or video"):
+        read_study(tmp_path / "pics" / "b.jpg", 240)
+    with pytest.raises(InputRefused, match="pics is a folder"):
+        read(CLEAN.replace("pics/b.jpg", "pics"))

@@ -87,6 +87,17 @@ def test_limits_are_stated(monkeypatch: pytest.MonkeyPatch) -> None:
         read_mesh(ply_bytes(block()), ".ply")
 
 
+@pytest.mark.parametrize("kind", ["ply", "obj", "stl", "off"])
+def test_too_many_faces_are_refused_before_they_are_parsed(kind, monkeypatch) -> None:
+    data = exported(block(), kind)
+    monkeypatch.setattr(meshes, "MAX_FACES", 12)
+    assert len(read_mesh(data, f".{kind}").faces) == 12
+    monkeypatch.setattr(meshes, "MAX_FACES", 11)
+    monkeypatch.delattr(meshes, "_placed_parts")
+    with pytest.raises(Unmeasurable, match="12 faces, and the limit is 11"):
+        read_mesh(data, f".{kind}")
+
+
 def test_a_buffer_in_another_file_is_not_read(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
