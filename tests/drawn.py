@@ -90,6 +90,8 @@ class ByColour:
 
 
 class ColourSegmenter(Sam2Spec):
+    takes_pictures_together = False
+
     def weight_sources(self):
         return ()
 

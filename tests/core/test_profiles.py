@@ -8,7 +8,12 @@ import pytest
 import perbite_ray
 from perbite_core import Settings, measure, query
 from perbite_core.geometry.solid import closed_volume_ml
+from perbite_core.inputs.records import Item, State, View
+from perbite_core.models.specs import ModelSpec
+from perbite_core.pipeline import measure_item
+from perbite_core.runner import InlineRunner
 from perbite_core.stages.solids import mesh_of
+from perbite_core.store.cache import key_of
 from tests import drawn, tiny_models
 
 pytest.importorskip("hy3dgen")
@@ -99,6 +104,25 @@ def test_a_wrong_diameter_is_flagged_by_the_cue_and_never_averaged_with_it(parts
     assert wrong.volume_ml == pytest.approx(right.volume_ml * 1.5**3, rel=0.02)
     assert "scale_cues_disagree" in wrong.flags
     assert "scale_cues_disagree" not in right.flags
+
+
+def test_a_corrected_diameter_asks_nothing_new_of_any_model(parts):
+    def asked(diameter_mm):
+        keys = {}
+
+        class Noting(InlineRunner):
+            async def __call__(self, stage, *args):
+                if isinstance(args[0], ModelSpec):
+                    keys[stage.__name__] = key_of(args)
+                return stage(*args)
+
+        item = Item("", (State("before", (View(parts["photo"]),)),), diameter_mm)
+        Noting.finish(measure_item(item, paper(parts), [Noting()]))
+        return keys
+
+    first = asked(240)
+    assert set(first) == {"segment", "inspect", "generate", "estimate_depth"}
+    assert asked(260) == first
 
 
 def test_the_diameter_is_estimated_only_on_request(parts):

@@ -7,6 +7,7 @@ import ctypes
 import json
 import os
 import signal
+import threading
 import time
 from pathlib import Path
 
@@ -27,6 +28,10 @@ class RiggedSegmenter(ColourSegmenter):
             raise RuntimeError("the checkpoint is damaged")
         _note(control, "load", weights=self.weights, token=os.environ.get("HF_TOKEN"))
         return Rigged(control)
+
+
+class BatchingSegmenter(RiggedSegmenter):
+    takes_pictures_together = True
 
 
 class HubSegmenter(RiggedSegmenter):
@@ -73,6 +78,7 @@ def _note(control, kind, **facts):
 
     where = {
         "pid": os.getpid(),
+        "thread": threading.get_ident(),
         "node": ray.get_runtime_context().get_node_id(),
         "gpu": os.environ["CUDA_VISIBLE_DEVICES"],
     }

@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 from contextlib import suppress
+from threading import Thread
 
 import psutil
 import pytest
@@ -10,7 +11,7 @@ from huggingface_hub import constants
 
 from perbite_core.errors import PerBiteError
 from tests.ray.lab import ended, wait_until
-from tests.ray.rigged import HubSegmenter
+from tests.ray.rigged import BatchingSegmenter, HubSegmenter
 
 PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
 
@@ -93,6 +94,37 @@ def test_a_poisonous_photo_costs_only_itself_and_alone_is_tried_again(lab, clust
     lab.forget_events()
     lab.run(cluster.address)
     assert lab.segmented() == [(0, "after"), (1, "before")]
+    assert lab.volumes() == lab.undisturbed()
+
+
+def test_photos_that_share_a_gpu_worker_survive_a_neighbours_crash(lab, cluster):
+    lab.serve(8).rig(3, "after", "segfault", always=True)
+    lab.run(cluster.address, segmenter=BatchingSegmenter(control=str(lab.control)))
+
+    threads = {(event["pid"], event["thread"]) for event in lab.events("segment")}
+    assert len(threads) > len(working(lab))
+    assert lab.done() == set(lab.rows) - {(3, "after")}
+    assert lab.volumes()[:6] == lab.undisturbed()[:6]
+
+
+def test_with_every_node_lost_the_run_ends_and_later_resumes(lab, cluster):
+    hold_everything(lab.serve(2))
+
+    def lose_all():
+        wait_until(lambda: working(lab))
+        cluster.lose(cluster.large)
+        cluster.lose(cluster.small)
+
+    losing = Thread(target=lose_all)
+    losing.start()
+    try:
+        with pytest.raises(PerBiteError, match="No node can take"):
+            lab.run(cluster.address, stage_timeout_s=5)
+    finally:
+        losing.join()
+        cluster.large, cluster.small = cluster.add(gpus=2), cluster.add(gpus=1)
+    lab.release()
+    lab.run(cluster.address)
     assert lab.volumes() == lab.undisturbed()
 
 

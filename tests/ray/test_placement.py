@@ -71,3 +71,13 @@ def test_quick_stages_share_a_batch_but_slow_new_and_retried_ones_go_alone():
         queue.put(Call(stage, (), rank, print, rank == 5, asyncio.Future))
     batches = [[call.rank for call in batch] for batch in iter(queue.next_batch, [])]
     assert batches == [[0, 1], [2], [3], [4], [5], [6, 7]]
+
+
+@pytest.mark.parametrize(("idle", "sizes"), [(0, [4, 2]), (2, [2, 2, 1, 1])])
+def test_a_gpu_takes_slow_calls_together_unless_other_workers_are_idle(idle, sizes):
+    _, plan = place(FAST, [machine(24)]).plans
+    queue = Queue(plan.pools[0], plan)
+    queue.idle = [object()] * idle
+    for rank in range(6):
+        queue.put(Call(max, (), rank, print, False, asyncio.Future))
+    assert [len(batch) for batch in iter(queue.next_batch, [])] == sizes
