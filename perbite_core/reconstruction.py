@@ -4,8 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from perbite_core import dishes
 from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.geometry.plate import Plate
 from perbite_core.inputs.records import Item
@@ -33,11 +32,9 @@ class Method:
 
     @property
     def is_bowl(self) -> bool:
-        """A photo tells depth only roughly, so a dish of a dinner plate's size gets more leeway."""
         if self.depth_given or self.plate is None:
             return False
-        limit = np.interp(self.plate.diameter_mm, [170, 220], [0.23, 0.32])
-        return bool(self.seeming_depth_per_diameter > limit)
+        return dishes.is_bowl(self.seeming_depth_per_diameter, self.plate.diameter_mm)
 
 
 async def choose_method(
@@ -84,11 +81,10 @@ async def reconstruct(run: Runner, seen: Sighting, method: Method) -> Shape:
             "The plate is seen nearly edge-on, or only a strip of it is in view, so its rim gives "
             "no scale. Hold the camera about 45 degrees above the table, facing the plate."
         )
+    if seen.shows_an_oval(scene.plate):
+        raise Unmeasurable(dishes.OVAL)
     if method.is_bowl:
-        raise Unmeasurable(
-            "The dish looks like a bowl, and food hides a bowl's floor. "
-            "Measure its inside depth and give it as plate_depth_mm."
-        )
+        raise Unmeasurable(dishes.BOWL)
 
     if seen.is_bare():
         return solids.nothing_left("plate_rim")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from perbite_core import dishes
 from perbite_core.blobs import Blob
 from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.geometry.plate import Plate
@@ -16,7 +17,7 @@ from perbite_core.stages.segmenting import Layout, Photo, Scene
 TYPICAL_FOCAL_35MM = 28.0
 _SPECK_SHARE = 0.001
 _CRUMB_SHARE = 0.01
-_BARE_CHANCE = 0.3
+BARE_CHANCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,19 @@ class Sighting:
         assert self.photo and self.layout
         return Scene(self.photo, self.layout, self.focal[0], plate if self.layout.rim else None)
 
+    def shows_an_oval(self, plate: Plate | None) -> bool:
+        """Whoever marks the plate vouches for it."""
+        if self.view.plate_mask or not (plate and self.inspection and self.layout):
+            return False
+        rim = self.layout.rim
+        return rim is not None and dishes.is_oval(rim, self.scene(plate).camera(), self.inspection)
+
     def is_bare(self) -> bool:
         """A segmenter's miss must not read as all eaten, so a second look has to agree."""
         assert self.layout is not None
         if self.view.food_mask:
             return self.layout.food_share == 0
-        looks_bare = self.inspection is not None and self.inspection.food_chance < _BARE_CHANCE
+        looks_bare = self.inspection is not None and self.inspection.food_chance < BARE_CHANCE
         if self.layout.food_share < _SPECK_SHARE and not looks_bare:
             raise Unmeasurable(
                 "No food could be outlined, yet the plate does not look bare. "

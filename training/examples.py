@@ -1,7 +1,8 @@
 """Renders training examples and stores their DINOv2 features and targets, one file a seed.
 
 python -m training.examples regions FOODS OUT --count 1000
-python -m training.examples shapes FOODS OUT --count 4000
+python -m training.examples shapes FOODS OUT --count 7000
+python -m training.examples dishes FOODS OUT --count 2100
 """
 
 import argparse
@@ -14,6 +15,7 @@ from pydantic_core import to_json
 
 from perbite_core.geometry.camera import PlateCamera
 from perbite_core.geometry.outline import trace_outline
+from perbite_core.geometry.rim import ellipse_through
 from perbite_core.geometry.window import Window
 from perbite_core.inputs.photos import png_bytes
 from perbite_core.models import labels
@@ -21,7 +23,7 @@ from perbite_core.models.dino import Dino
 from perbite_core.models.fast_specs import DINO
 from perbite_core.models.labels import Label
 from training import scene
-from training.noise import log_uniform
+from training.noise import log_uniform, pick
 from training.parts import joined
 from training.rays import RayScene
 from training.render import Renderer, develop
@@ -43,16 +45,35 @@ def region_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Itera
     if meal.kind != "none" and own.any():
         margin = labels.PLATE_MARGIN * rng.uniform(0.3, 1.8)
         window = Window.around(own, margin, labels.PLATE_MAX_STRETCH)
-        picture = _picture(rng, renderer, camera, window, labels.PLATE_PX)
-        smaller = cv2.resize(picture, (labels.INSPECTION_PX,) * 2, interpolation=cv2.INTER_AREA)
         example |= {
-            "plate": _features(dino, picture),
+            "plate": _features(dino, _picture(rng, renderer, camera, window, labels.PLATE_PX)),
             "plate_labels": _label_shares(renderer, camera, window, labels.PLATE_PX),
-            "inspected": _features(dino, smaller),
-            "food_share": _mask(renderer, camera, window, Label.FOOD).sum() / own.sum(),
-            "depth_per_diameter": meal.plate.depth_mm / meal.plate.diameter_mm,
         }
     yield example
+
+
+def dish_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
+    meal = scene.meal(rng, scans, varied=True, eater=rng if rng.random() < 0.5 else None)
+    if meal.kind == "none":
+        return
+    renderer = Renderer(meal.parts)
+    # A phone that points down often saves its photo on its side.
+    roll = pick(rng, {0: 8, 1: 1, 2: 0.3, 3: 1}) * np.pi / 2 + rng.normal(0, 0.1)
+    camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.5, 1.3), roll)
+    whole = Window(0, 0, camera.lens.width, camera.lens.height)
+    own = _mask(renderer, camera, whole, Label.PLATE, Label.FOOD)
+    window = Window.around(
+        own, labels.PLATE_MARGIN * rng.uniform(0.6, 1.4), labels.PLATE_MAX_STRETCH
+    )
+    yield {
+        "features": _features(dino, _picture(rng, renderer, camera, window, labels.INSPECTION_PX)),
+        "food_share": _mask(renderer, camera, window, Label.FOOD).sum() / own.sum(),
+        "depth_per_diameter": meal.plate.depth_mm / meal.plate.diameter_mm,
+        "round_aspect": ellipse_through(camera.project(meal.plate.rim_mm())).aspect,
+        "kind": meal.kind,
+        "camera": to_json(camera),
+        "dish": np.frombuffer(png_bytes(own), np.uint8),
+    }
 
 
 def shape_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
@@ -71,7 +92,7 @@ def _shape_example(rng: np.random.Generator, meal: scene.Scene, dino: Dino) -> I
     rough = _mask(renderer, camera, whole, Label.FOOD)
     if rough.sum() < 600:
         return
-    food = _mask(renderer, camera, Window.around(rough, 0.1), Label.FOOD, size=256)
+    food = _mask(renderer, camera, Window.around(rough, 0.1), Label.FOOD, size=200)
     window = Window.around(food, labels.FOOD_MARGIN)
     grid = labels.THICKNESS_GRID
     outline = trace_outline(camera, food, window, grid)
@@ -92,8 +113,10 @@ def _shape_example(rng: np.random.Generator, meal: scene.Scene, dino: Dino) -> I
         )
         return (total / np.maximum(count, 1)).astype("f")
 
+    picture = _picture(rng, renderer, camera, window, labels.FOOD_PX)
     yield {
-        "features": _features(dino, _picture(rng, renderer, camera, window, labels.FOOD_PX)),
+        "picture": picture,
+        "features": _features(dino, picture),
         "cues": outline.cues.astype(np.float16),
         "known": cell_mean(np.ones(met.shape)) > 0,
         "thickness": cell_mean(thickness) / outline.size_mm,
@@ -120,7 +143,7 @@ def _mask(renderer, camera, window: Window, *wanted: Label, size: int = 128) -> 
 
 
 def _picture(rng, renderer, camera, window: Window, size: int) -> np.ndarray:
-    rendered = int(min(size * 1.25, window.width * log_uniform(rng, 0.7, 1.5) + 16))
+    rendered = int(min(size * 1.1, window.width * log_uniform(rng, 0.7, 1.5) + 16))
     radiance = renderer.shade(camera, window.pixels(rendered), rng.integers(2**31))
     return develop(rng, radiance, (size, size)) * _in_photo(camera, window.pixels(size))[..., None]
 
@@ -138,7 +161,7 @@ def _features(dino: Dino, picture: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    makers = {"regions": region_examples, "shapes": shape_examples}
+    makers = {"regions": region_examples, "shapes": shape_examples, "dishes": dish_examples}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=makers)
     parser.add_argument("foods", type=Path, help="folder of the scanned foods")

@@ -36,6 +36,10 @@ def disturbed(head: Head, features: torch.Tensor, strength: float = 1.0) -> torc
     return features.mul_(kept).add_(torch.randn(shape) * 0.35 * strength * deviation)
 
 
+def mirroring(head: Head) -> bool:
+    return head.training and bool(torch.rand(()) < 0.5)
+
+
 def region_loss(head: Head, batch: Batch) -> Outcome:
     loss, figures = torch.zeros(()), {}
     for view, weight in (("whole", 0.5), ("plate", 1.0)):
@@ -49,11 +53,14 @@ def region_loss(head: Head, batch: Batch) -> Outcome:
 
 
 def inspection_loss(head: Head, batch: Batch) -> Outcome:
-    log_depth, food = head(disturbed(head, batch["inspected"]))
+    features = batch["features"].flip(-1) if mirroring(head) else batch["features"]
+    log_depth, food, aspect = head(disturbed(head, features, 0.8))
+    aspect_error = (aspect - batch["round_aspect"].float()).abs().mean()
     depth_error = (log_depth - batch["depth_per_diameter"].float().log()).abs()
     served = batch["food_share"] > 0
     loss = depth_error.mean() + functional.binary_cross_entropy_with_logits(food, served.float())
-    return loss, {
+    return loss + 4 * aspect_error, {
+        "aspect error": aspect_error,
         "log depth error": depth_error.mean(),
         "food wrong": ((food > 0) != served).float().mean(),
     }
@@ -63,7 +70,7 @@ def thickness_loss(head: Head, batch: Batch) -> Outcome:
     grids = {
         name: batch[name] for name in ("features", "cues", "known", "thickness", "front", "landing")
     }
-    if head.training and torch.rand(()) < 0.5:
+    if mirroring(head):
         grids = {name: grid.flip(-1) for name, grid in grids.items()}
         grids["cues"] = mirrored_cues(batch["cues"])
     cues = grids["cues"].float()
@@ -102,7 +109,11 @@ class Recipe:
 RECIPES = {
     "regions": Recipe(RegionHead, region_loss, "whole whole_labels plate plate_labels", 14, 8),
     "inspection": Recipe(
-        InspectionHead, inspection_loss, "inspected food_share depth_per_diameter", 20, 16
+        InspectionHead,
+        inspection_loss,
+        "features food_share depth_per_diameter round_aspect",
+        18,
+        16,
     ),
     "thickness": Recipe(
         ThicknessHead, thickness_loss, "features cues known thickness front landing", 30, 32

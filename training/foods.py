@@ -34,13 +34,15 @@ def serving(
         centre = turn(phase + 2 * np.pi * index / count)[:, 0] * out * radius_mm
         room_mm = radius_mm * (0.95 if count == 1 else 0.6)
         colours = palette or paints.food_palette(own)
-        kind = pick(
-            own, {"piece": 2.5 if cooked else 14, "heap": 3.5 if cooked else 1, "scatter": 1}
-        )
+        kinds = {"piece": 2.5, "heap": 3.5} if cooked else {"piece": 15, "heap": 1}
+        kind = pick(own, kinds | {"scatter": 0.8, "several": 1})
         # Some food comes back untouched.
         biter = eater if eater and eater.random() < 0.93 else None
         if kind == "piece":
             parts += _set_down(hand, piece(own, colours, scans, room_mm, biter), centre, floor)
+        elif kind == "several":
+            each = piece(own, colours, scans, own.uniform(12, 30))
+            parts += _several(own, hand, each, centre, room_mm, floor, biter)
         else:
             room_mm *= 0.75 * (biter.uniform(0.4, 0.95) if biter else 1)
             parts += heap(own, colours, scans, centre, room_mm, floor, kind == "scatter")
@@ -83,6 +85,11 @@ def food_part(rng, shape: shapes.Shape, palette: str, scans: Scans, eaten=None) 
             paints.food_paint(rng, paints.food_palette(rng), scans.swatches),
             lambda p: np.sin(p[:, 2] / period) * 3 - 1 if layered else (p[:, 2] - level) / period,
         )
+    if shape.sliced and rng.random() < 0.4:
+        # A crust, skin or rim of fat, which may reach a little over the top.
+        rind_mm = min(rng.uniform(1, 6), shape.half_mm[2] * 0.5)
+        rind = paints.food_paint(rng, paints.food_palette(rng), scans.swatches)
+        paint = paints.over(paint, rind, lambda p: shape.distance(p * [1, 1, 0]) + rind_mm + 0.5)
     distance = shape.distance
     if eaten is not None:
         paint = paints.over(paint, inner, lambda points: -shape.distance(points) - 0.7)
@@ -106,12 +113,23 @@ def _set_down(rng, part: Part, centre: np.ndarray, floor: Field) -> list[Part]:
         lean = min(lean, 0.12)
     pose = Rotation.from_euler("xyz", [lean, rng.normal(0, 0.1) * (lean > 0), rng.uniform(0, 7)])
     part = part.moved(centre, pose.as_matrix())
-    if np.ptp(part.vertices[:, 2]) > 22:
+    if np.ptp(part.vertices[:, 2]) > 22 or rng.random() < 0.3:
         return [resting(part, floor)]
-    # Thin food sags onto the plate's wall.
+    # Thin food sags onto the plate's wall, unless it is crisp.
     vertices = part.vertices.copy()
     vertices[:, 2] += floor(vertices)
     return [resting(replace(part, vertices=vertices), floor)]
+
+
+def _several(rng, hand, each: Part, centre, room_mm: float, floor: Field, eater) -> list[Part]:
+    """Pieces of one kind side by side, such as potatoes, dumplings or berries."""
+    pitch_mm = np.ptp(each.vertices, axis=0)[:2].mean() * rng.uniform(0.9, 1.25)
+    order = np.arange(rng.integers(2, 8))
+    out_mm = 0.6 * pitch_mm * np.sqrt(order + 0.5)
+    spots = [turn(2.4 * n)[:, 0] * out_mm[n] for n in order if n < 2 or out_mm[n] < 0.7 * room_mm]
+    left = eater.integers(1, len(spots)) if eater else len(spots)
+    chosen = hand.permutation(spots)[:left]
+    return [part for spot in chosen for part in _set_down(hand, each, centre + spot, floor)]
 
 
 def heap(rng, palette, scans, centre, room_mm: float, floor: Field, scattered: bool) -> list[Part]:

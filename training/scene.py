@@ -25,7 +25,8 @@ class Scene:
 def meal(rng: np.random.Generator, scans: Scans, *, varied: bool, eater=None) -> Scene:
     """With `varied`, also what cannot be measured: no plate, odd dishes, nothing to eat."""
     kinds = {"plate": 7, "deep": 2.2 if varied else 0.9, "bowl": 0.15}
-    kind = pick(rng, kinds | {"bowl": 1.8, "square": 0.4, "none": 0.8} if varied else kinds)
+    odd = {"bowl": 2.2, "square": 0.4, "oval": 1.5, "none": 0.8}
+    kind = pick(rng, kinds | odd if varied else kinds)
     dish = tableware.dish(rng, kind)
     white_on_white = rng.random() < 0.1
     parts = table(rng)
@@ -35,7 +36,7 @@ def meal(rng: np.random.Generator, scans: Scans, *, varied: bool, eater=None) ->
         parts.append(replace(_glazed(rng, dish, white_on_white), measured=True))
     if not varied or kind == "none" or rng.random() > 0.17:
         palette = paints.PALE if white_on_white else None
-        room_mm = dish.radius_mm * (0.75 if kind == "bowl" else 1)
+        room_mm = dish.radius_mm * (0.75 if kind in ("bowl", "oval") else 1)
         served = foods.serving(rng, dish.floor, room_mm, scans, palette, eater)
         parts += [replace(part, measured=True) for part in served]
     parts += _clutter(rng, dish, 1 if varied else 0.3)
@@ -106,7 +107,7 @@ def _neighbours(rng, radius_mm: float, scans: Scans) -> list[Part]:
     return parts
 
 
-def handheld(rng, plate: Plate, elevation_deg: float, fill: float) -> PlateCamera:
+def handheld(rng, plate: Plate, elevation_deg: float, fill: float, roll: float = 0) -> PlateCamera:
     """A camera in which the plate spans about `fill` of the photo's shorter side."""
     size = (1024, 768) if rng.random() < 0.75 else (768, 1024)
     lens = Lens.from_35mm(*size, rng.uniform(23, 36) if rng.random() < 0.9 else rng.uniform(36, 70))
@@ -119,5 +120,5 @@ def handheld(rng, plate: Plate, elevation_deg: float, fill: float) -> PlateCamer
     forward = (aim - position) / np.linalg.norm(aim - position)
     right = right - (right @ forward) * forward
     right /= np.linalg.norm(right)
-    axes = turn(rng.normal(0, 0.05)) @ np.array([right, np.cross(forward, right), forward])
+    axes = turn(rng.normal(roll, 0.05)) @ np.array([right, np.cross(forward, right), forward])
     return PlateCamera.posed(lens, plate, position, axes)

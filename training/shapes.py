@@ -1,6 +1,6 @@
 """Single pieces of food as signed distance fields: negative inside, in millimetres, z up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -17,6 +17,8 @@ class Shape:
     half_mm: np.ndarray
     """Half the sides of a box about the origin that holds the shape."""
     paint: Paint | None = None
+    sliced: bool = False
+    """Whether it has a top and sides, which may differ in colour."""
 
 
 def lump(rng: np.random.Generator) -> Shape:
@@ -50,9 +52,15 @@ def slab(rng: np.random.Generator) -> Shape:
     dome = rng.choice([0, 0, rng.uniform(0.1, 0.6)])
     flare = rng.normal(0, 0.15) * (rng.random() < 0.4)
     waves, hole = rng.normal(0, 0.07, (2, 3)), rng.uniform(0.2, 0.45)
+    thinning = rng.choice([0, 0, rng.uniform(0.1, 0.7)])
+    curl = 0 if tall else rng.choice([0, 0, 0, rng.normal(0, 4)])
+    # The layers of a sandwich or a stack, and the fluted side of a tart.
+    ledges = rng.uniform(0.7, 3) * (height > 18 and rng.random() < 0.25), rng.uniform(1.2, 4)
+    flutes = rng.uniform(0.6, 2.5) * (rng.random() < 0.15), rng.integers(8, 26)
 
     def distance(points: np.ndarray) -> np.ndarray:
         x, y, z = points.T
+        z = z - curl * ((x / length) ** 2 - 0.5)
         radius = np.hypot(x / length, y / width)
         if outline == "box":
             side = np.maximum(abs(x) - length, abs(y) - width)
@@ -67,12 +75,16 @@ def slab(rng: np.random.Generator) -> Shape:
         if outline == "free":
             angles = np.arctan2(y / width, x / length)[:, None] * np.array([2, 3, 4], "f")
             side = side + (np.cos(angles) @ waves[0] + np.sin(angles) @ waves[1]) * width * radius
-        top = height * (0.5 - dome * np.clip(1 + side / width, 0, 1) ** 2)
+        top = height * (1 - dome * np.clip(1 + side / width, 0, 1) ** 2)
+        top = top * (1 - thinning * np.clip(x / length, 0, 1)) - height / 2
+        side = side + ledges[0] * np.sin(z / ledges[1])
+        side = side + flutes[0] * np.cos(flutes[1] * np.arctan2(y, x))
         side, level = side - flare * z + rounding, np.maximum(z - top, -z - height / 2) + rounding
         outside = np.hypot(np.maximum(side, 0), np.maximum(level, 0))
         return outside + np.minimum(np.maximum(side, level), 0) - rounding
 
-    return Shape(distance, np.array([length * 1.25, width * 1.25, height / 2]))
+    half_mm = np.array([length * 1.25, width * 1.25, height / 2 + abs(curl)])
+    return Shape(distance, half_mm, sliced=True)
 
 
 def roll(rng: np.random.Generator) -> Shape:
@@ -143,10 +155,10 @@ def roughened(rng: np.random.Generator, shape: Shape) -> Shape:
     thinnest = shape.half_mm.min()
     large = thinnest * log_uniform(rng, 0.01, 0.12)
     small = min(log_uniform(rng, 0.03, 1.2), thinnest / 6)
-    return Shape(
-        lambda points: shape.distance(points) + large * swell(points) + small * grain(points),
-        shape.half_mm + 2 * (large + small),
-        shape.paint,
+    return replace(
+        shape,
+        distance=lambda at: shape.distance(at) + large * swell(at) + small * grain(at),
+        half_mm=shape.half_mm + 2 * (large + small),
     )
 
 

@@ -18,12 +18,14 @@ class Dish:
     heights_mm: np.ndarray
     squareness: float = 2.0
     """The exponent of the outline's superellipse: 2 for a round dish."""
+    narrowing: float = 1.0
+    """The length over the width: above 1 for an oval dish."""
 
     def floor(self, points: np.ndarray) -> np.ndarray:
         return np.interp(self._radius(points), self.radii_mm, self.heights_mm)
 
     def _radius(self, points: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(points[:, :2], ord=self.squareness, axis=1)
+        return np.linalg.norm(points[:, :2] * [1, self.narrowing], ord=self.squareness, axis=1)
 
     def part(self, rng: np.random.Generator, paint, label=Label.PLATE) -> Part:
         thickness = rng.uniform(1.2, 4.5)
@@ -54,7 +56,8 @@ def dish(rng: np.random.Generator, kind: str) -> Dish:
         step, share = np.clip(wall / rng.uniform(0.25, 0.6), 0, 1), rng.uniform(0.45, 0.9)
         heights = share * step**2 * (3 - 2 * step) + (1 - share) * wall
     squareness = rng.uniform(4, 12) if kind == "square" else 2.0
-    return Dish(radius, depth, out * radius, heights * depth, squareness)
+    narrowing = rng.uniform(1.2, 1.6) if kind == "oval" else 1.0
+    return Dish(radius, depth, out * radius, heights * depth, squareness, narrowing)
 
 
 def cup(rng: np.random.Generator) -> Part:

@@ -65,6 +65,11 @@ class PlateCamera:
         x, y, z = self.position_mm
         return math.degrees(math.atan2(z, math.hypot(x, y)))
 
+    @property
+    def sideways_deg(self) -> float:
+        """How far the photo's rows are from level."""
+        return math.degrees(math.asin(min(abs(self.axes[0][2]), 1)))
+
     def to_camera(self, points_mm: Floats) -> Floats:
         return np.asarray((points_mm - self.position_mm) @ np.array(self.axes).T)
 

@@ -53,11 +53,8 @@ class Rim:
         return np.asarray(self.to_circle.T @ np.diag([1, 1, -1]) @ self.to_circle)
 
     @property
-    def flattening(self) -> Floats:
-        """The log of the ratio of its axes, as a vector that turns twice as fast as they do."""
-        turn = 2 * self.angle_rad
-        ratio = self.radii_px[0] / self.radii_px[1]
-        return np.asarray(np.log(ratio) * np.array([np.cos(turn), np.sin(turn)]))
+    def aspect(self) -> float:
+        return min(self.radii_px) / max(self.radii_px)
 
     def points_px(self, share_of_radius: float = 1.0) -> Floats:
         """(180, 2) points around the rim, or around a ring within it."""

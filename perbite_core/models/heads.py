@@ -13,7 +13,7 @@ from perbite_core.arrays import Floats
 from perbite_core.geometry.outline import CUES, Outline
 from perbite_core.models.dino import FEATURES
 from perbite_core.models.labels import Label
-from perbite_core.models.outputs import Thickness
+from perbite_core.models.outputs import Inspection, Thickness
 
 
 class Head(nn.Module):
@@ -56,18 +56,24 @@ class RegionHead(Head):
 
 
 class InspectionHead(Head):
-    """From a picture of one dish: the log of its depth over its diameter, and a logit for food."""
+    """From a picture of one dish: the log of its depth over its diameter, a logit for food, and
+    the aspect that its rim would have if it were round."""
 
     file_stem = "inspection"
 
     def __init__(self) -> None:
         super().__init__()
-        self.read = nn.Sequential(_layer(FEATURES, 48, 1), _layer(48, 48))
-        self.verdicts = nn.Conv2d(48, 2, 1)
+        self.read = nn.Sequential(_layer(FEATURES, 64, 1), _layer(64, 64))
+        self.verdicts = nn.Conv2d(64, 4, 1)
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        depth, food = self.verdicts(self.read(features)).flatten(2).unbind(1)
-        return depth.mean(1) - 2.2, food.logsumexp(1) - 5
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        depth, food, aspect, heed = self.verdicts(self.read(features)).flatten(2).unbind(1)
+        aspect = (aspect * heed.softmax(1)).sum(1) / 2 + 0.75
+        return depth.mean(1) - 2.2, food.logsumexp(1) - 5, aspect
+
+    def judge(self, features: Tensor) -> Inspection:
+        log_depth, food, aspect = self(features)
+        return Inspection(log_depth.exp().item(), food.sigmoid().item(), min(aspect.item(), 1.0))
 
 
 class ThicknessHead(Head):

@@ -33,6 +33,8 @@ class PointMap:
 class Inspection:
     depth_per_diameter: float
     food_chance: float
+    round_aspect: float = 0.0
+    """The `Rim.aspect` of a round plate, from as high up as the picture seems to be taken."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """What a photo alone cannot show, judged from generated scenes: thickness, depth and bareness."""
 
-import math
-
 import torch
 
 from perbite_core.arrays import Floats, Mask, Pixels
@@ -32,8 +30,7 @@ class Prior:
         """A look at the dish that knows nothing of what the segmenter took for food."""
         window = Window.around(dish, labels.PLATE_MARGIN, labels.PLATE_MAX_STRETCH)
         features = self._dino.features(window.crop(pixels, labels.INSPECTION_PX), self.precision)
-        log_depth, food = self._inspection(features)
-        return Inspection(math.exp(log_depth.item()), food.sigmoid().item())
+        return self._inspection.judge(features)
 
     @torch.inference_mode()
     def thickness(self, pixels: Pixels, outline: Outline) -> Thickness:

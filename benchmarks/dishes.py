@@ -1,0 +1,59 @@
+"""How often bowls, oval plates and bare plates are told apart, on held-out generated scenes.
+
+    python -m benchmarks.dishes EXAMPLES
+
+EXAMPLES is from `python -m training.examples dishes`. Each dish's true outline is used.
+"""
+
+import argparse
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import TypeAdapter
+
+from perbite_core import dishes
+from perbite_core.errors import Unmeasurable
+from perbite_core.geometry.camera import PlateCamera, camera_from_rim
+from perbite_core.geometry.rim import fit_rim
+from perbite_core.inputs.photos import decode
+from perbite_core.models.heads import InspectionHead
+from perbite_core.sightings import BARE_CHANCE
+from training.fit import is_held_out
+
+
+def verdicts(head: InspectionHead, example) -> dict[str, bool]:
+    true = TypeAdapter(PlateCamera).validate_json(example["camera"].item())
+    outline, kind = decode(example["dish"].tobytes()) > 0, str(example["kind"])
+    seen = head.judge(torch.from_numpy(example["features"]).float()[None])
+    served = "with food" if example["food_share"] else "bare"
+    found = {f"{served}, taken as bare": seen.food_chance < BARE_CHANCE}
+    for diameter_mm in (170, 220):
+        name = f"{'bowl' if kind == 'bowl' else 'no bowl'}, refused as a bowl of {diameter_mm} mm"
+        found[name] = dishes.is_bowl(seen.depth_per_diameter, diameter_mm)
+    if kind == "square" or true.elevation_deg < 25:
+        return found
+    try:
+        rim = fit_rim(outline, np.zeros_like(outline))
+    except Unmeasurable:
+        return found
+    shape = "oval" if kind == "oval" else "round" if true.sideways_deg < 20 else "turned round"
+    camera = camera_from_rim(rim.conic, true.lens, true.plate)
+    return found | {f"{shape}, refused as oval or turned": dishes.is_oval(rim, camera, seen)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("examples", type=Path)
+    head, tallies = InspectionHead.fitted("cpu"), defaultdict(list)
+    for path in filter(is_held_out, parser.parse_args().examples.glob("*.npz")):
+        with np.load(path) as example:
+            for name, verdict in verdicts(head, example).items():
+                tallies[name].append(verdict)
+    for name, tally in sorted(tallies.items()):
+        print(f"{name}: {sum(tally)} of {len(tally)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Dishes whose rim fits an ellipse, and which would still give a wrong volume."""
+
+import numpy as np
+
+from perbite_core.geometry.camera import PlateCamera
+from perbite_core.geometry.rim import Rim
+from perbite_core.models.outputs import Inspection
+
+BOWL = (
+    "The dish looks like a bowl, and food hides a bowl's floor. "
+    "Measure its inside depth and give it as plate_depth_mm."
+)
+OVAL = (
+    "The plate is not round, or the photo lies on its side. Turn the photo upright, or use a round "
+    "plate. If both are so already, supply a plate_mask."
+)
+_MOST_SIDEWAYS_DEG = 25
+_MOST_ASPECT_GAP = 0.27
+_LEAST_JUDGED_DEG = 20
+
+
+def is_bowl(seeming_depth_per_diameter: float, diameter_mm: float) -> bool:
+    """A photo tells depth only roughly, so a dish of a dinner plate's size gets more leeway."""
+    return bool(seeming_depth_per_diameter > np.interp(diameter_mm, [170, 220], [0.23, 0.28]))
+
+
+def is_oval(rim: Rim, camera: PlateCamera, inspection: Inspection) -> bool:
+    """Any ellipse is a circle seen from somewhere. An oval's is from where no camera was."""
+    seen_from_higher = inspection.round_aspect - rim.aspect > _MOST_ASPECT_GAP
+    return camera.elevation_deg >= _LEAST_JUDGED_DEG and (
+        seen_from_higher or camera.sideways_deg > _MOST_SIDEWAYS_DEG
+    )
