@@ -1,6 +1,10 @@
-"""Times the `fast` profile against stock SAM 2.1, and the commands that people wait for.
+"""Times every command and the Python API, and the `fast` profile against stock SAM 2.1.
 
-python benchmarks/speed.py DATA
+    python -m benchmarks.speed DATA [--parts photo commands] [--items 1 100 1000] [--states 100000]
+
+A study of n items is n pairs of real photos, measured by the real models, unless n is above
+--most-measured. Then its photos are drawn and its models are stand-ins, so that what is timed is
+everything around the models. A stored run of --states states is written straight into a store.
 """
 
 import argparse
@@ -10,24 +14,48 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-import perbite_tui
-from perbite_core import measure
+import perbite_ray
+from benchmarks.cluster import write_manifest
+from perbite_core import measure, query
+from perbite_core.inputs.manifest import read_study
+from tests import drawn, stored_runs
 
-DEMO = Path(perbite_tui.__file__).with_name("demo")
+DIAMETER_MM = 220
+Pair = list[Path]
 
 
-def median_s(work: Callable, arguments: list) -> float:
-    seconds = []
-    for argument in arguments:
-        start = time.perf_counter()
-        work(argument)
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+def seconds(work: Callable, *arguments) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def perbite(*arguments) -> None:
+    command = [sys.executable, "-m", "perbite_tui", *map(str, arguments)]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    if ended.returncode not in (0, 3):
+        sys.exit(ended.stderr)
+
+
+def real_pairs(data: Path, folder: Path) -> dict[str, list[Pair]]:
+    items = read_study(data / "leftovers" / "manifest.csv", None).items
+    small = [[state.views[0].image for state in item.states] for item in items]
+    return {"small": small, "12 MP": [[enlarged(one, folder) for one in two] for two in small]}
+
+
+def enlarged(photo: Path, folder: Path) -> Path:
+    image = Image.open(photo)
+    factor = (12e6 / np.prod(image.size)) ** 0.5
+    image.resize([round(side * factor) for side in image.size]).save(
+        folder / photo.name, quality=92
+    )
+    return folder / photo.name
 
 
 def stock_sam2() -> Callable[[Path], None]:
@@ -49,46 +77,102 @@ def stock_sam2() -> Callable[[Path], None]:
     return segment
 
 
-def time_commands(folder: Path) -> None:
-    def perbite(arguments: list) -> None:
-        command = [sys.executable, "-m", "perbite_tui", *arguments]
-        subprocess.run(command, capture_output=True, check=True)
+def time_one_photo(pairs: dict[str, list[Pair]]) -> None:
+    both = (lambda photo: measure([photo], DIAMETER_MM), stock_sam2())
+    for work in both:
+        work(pairs["small"][-1][0])
+    for size, of_size in pairs.items():
+        timings = [[seconds(work, before) for work in both] for before, _ in of_size[:3]]
+        ours_s, stock_s = np.median(timings, axis=0)
+        print(
+            f"one photo, {size}: {ours_s:.2f} s; stock SAM {stock_s:.2f} s; {stock_s / ours_s:.1f}x"
+        )
 
-    run, pair = folder / "run", [DEMO / f"roll_{state}.jpg" for state in ("before", "after")]
-    for name, arguments, repeats in (
-        ("demo, 8 photos", ["demo", "--out", run], 1),
-        ("demo again, with nothing to do", ["demo", "--out", run], 1),
-        ("measure, a pair from cold", ["measure", *pair, "--plate-diameter", "24cm"], 1),
-        ("--help", ["--help"], 3),
-        ("status", ["status", run], 3),
-        ("sql", ["sql", run, "FROM pairs"], 3),
-        ("report", ["report", run], 1),
-        ("export", ["export", run, "--to", folder / "tables"], 1),
-    ):
-        print(f"{name}: {median_s(perbite, [arguments] * repeats):.2f} s", flush=True)
+
+def time_commands(pairs: dict[str, list[Pair]]) -> None:
+    report("--help", perbite, "--help")
+    report("doctor", perbite, "doctor")
+    report("fetch, with nothing missing", perbite, "fetch")
+    for size, (pair, *_) in pairs.items():
+        diameter = ("--plate-diameter", DIAMETER_MM)
+        report(f"measure, a {size} pair from cold", perbite, "measure", *pair, *diameter)
+
+
+def time_study(pairs: list[Pair], items: int, folder: Path) -> None:
+    rows = (
+        [f"meal{number}", state, photo, DIAMETER_MM]
+        for number, pair in zip(range(items), cycle(pairs))
+        for state, photo in zip(("before", "after"), pair, strict=True)
+    )
+    command = ("run", write_manifest(folder, rows), "--out", folder / "run")
+    print(f"  run: {seconds(perbite, *command):.1f} s", flush=True)
+    report("  run again, with nothing to do", perbite, *command)
+
+
+def time_drawn_study(items: int, folder: Path) -> None:
+    pair = [drawn.draw(folder / f"{radius_mm}.jpg", radius_mm) for radius_mm in (40, 25)]
+    rows = ([f"meal{n // 2}", n % 2, pair[n % 2], drawn.DIAMETER_MM] for n in range(2 * items))
+    manifest = write_manifest(folder, rows)
+
+    def run() -> None:
+        perbite_ray.run(manifest, folder / "run", settings=drawn.stand_in_settings())
+
+    print(f"  perbite_ray.run: {seconds(run):.1f} s", flush=True)
+    report("  perbite_ray.run again, with nothing to do", run)
+
+
+def time_reading(run: Path) -> None:
+    total = "SELECT count(*), sum(consumed_ml) FROM pairs"
+    report("  status", perbite, "status", run)
+    report("  sql", perbite, "sql", run, total)
+    report("  query, from Python", query, run, total)
+    report("  report", perbite, "report", run)
+    report("  export", perbite, "export", run, "--to", run.with_name("tables"))
+    volumes = run.with_name("volumes.csv")
+    rows = query(run, "SELECT item, state, volume_ml, raw_volume_ml FROM states").rows
+    lines = [",".join(map(str, row)) for row in rows if None not in row]
+    volumes.write_text("\n".join(["item,state,volume_ml,true_volume_ml", *lines]))
+    report("  score", perbite, "score", volumes)
+
+
+def report(name: str, work: Callable, *arguments) -> None:
+    """The median of three, unless the first takes over two seconds."""
+    timings = [seconds(work, *arguments)]
+    timings += [seconds(work, *arguments) for _ in range(2 * (timings[0] < 2))]
+    print(f"{name}: {statistics.median(timings):.2f} s", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
-    small = sorted((parser.parse_args().data / "leftovers" / "photos").iterdir())[:3]
+    parser.add_argument("--parts", nargs="*", default=["photo", "commands"])
+    parser.add_argument("--items", type=int, nargs="*", default=[1, 100, 1000])
+    parser.add_argument("--most-measured", type=int, default=1000)
+    parser.add_argument("--sizes", nargs="*", default=["small", "12 MP"])
+    parser.add_argument("--states", type=int, nargs="*", default=[100_000])
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        time_commands(Path(scratch))
-        large = [Path(scratch, photo.name) for photo in small]
-        for photo, copy in zip(small, large, strict=True):
-            image = Image.open(photo)
-            image.resize(
-                [round(side * (12e6 / np.prod(image.size)) ** 0.5) for side in image.size]
-            ).save(copy)
-        stock = stock_sam2()
-        stock(small[0])
-        measure(small[:1], 220)
-        for name, photos in (("small photos", small), ("12-megapixel photos", large)):
-            ours_s, stock_s = (
-                median_s(lambda one: measure([one], 220), photos),
-                median_s(stock, photos),
+        pairs = real_pairs(options.data.resolve(), Path(scratch))
+        if "commands" in options.parts:
+            time_commands(pairs)
+        for items in options.items:
+            for size in options.sizes if items <= options.most_measured else ["drawn"]:
+                print(f"{items} items, {size}")
+                folder = Path(tempfile.mkdtemp(dir=scratch))
+                if size == "drawn":
+                    time_drawn_study(items, folder)
+                else:
+                    time_study(pairs[size], items, folder)
+                time_reading(folder / "run")
+        for states in options.states:
+            print(f"a stored run of {states} states")
+            run = stored_runs.finished_run(
+                Path(tempfile.mkdtemp(dir=scratch)) / "run", stored_runs.study(states // 2)
             )
-            print(f"{name}: {ours_s:.2f} s against {stock_s:.2f} s, ratio {stock_s / ours_s:.1f}")
+            stored_runs.add_files(run, 100)
+            time_reading(run.path)
+        if "photo" in options.parts:
+            time_one_photo(pairs)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ _Z = NormalDist().inv_cdf(0.95)
 _SETUP_ERROR = 0.12
 """Half an interval, in the log, for what calibration takes as known: mask, lens and plate depth."""
 _ESTIMATED_SCALE_ERROR = 0.5
+_SHARED_SETUP = 0.7
+"""An item's states have one plate and one lens, and a mask each."""
 _UNSEEN_ML = 2.0
 """What a plate that looks bare may still hold."""
 _STEPS = [NormalDist().inv_cdf((n + 0.5) / 32) for n in range(32)]
@@ -59,16 +61,29 @@ def grew(before: StateResult, after: StateResult, calibration: Calibration) -> b
 
 
 def _sigma(result: StateResult) -> float:
+    return math.hypot(*_sigmas(result))
+
+
+def _sigmas(result: StateResult) -> tuple[float, float]:
+    """Of the shape, and of the setup."""
     estimated = {"diameter_estimated", "scale_estimated"} & set(result.flags)
     setup = _ESTIMATED_SCALE_ERROR if estimated else _SETUP_ERROR
-    return math.hypot(SPREADS_TO_90 * result.log_spread, setup) / _Z
+    return SPREADS_TO_90 * result.log_spread / _Z, setup / _Z
+
+
+def _correlation(before: StateResult, after: StateResult, calibration: Calibration) -> float:
+    (shape, setup), (later_shape, later_setup) = _sigmas(before), _sigmas(after)
+    compared = before.traits and after.traits
+    of_shape = calibration.shared_error_compared if compared else calibration.shared_error
+    shared = of_shape * shape * later_shape + _SHARED_SETUP * setup * later_setup
+    return shared / (_sigma(before) * _sigma(after))
 
 
 def _possible_ml(
     before: StateResult, after: StateResult, calibration: Calibration
 ) -> tuple[Floats, Floats]:
     """An even sample of the two true volumes."""
-    shared = calibration.shared_error
+    shared = _correlation(before, after, calibration)
     after_errors = shared * _FIRST + math.sqrt(1 - shared**2) * _SECOND
     return (
         (before.volume_ml or 0) * np.exp(_sigma(before) * _FIRST),

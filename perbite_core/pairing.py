@@ -3,10 +3,11 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from perbite_core import intervals
 from perbite_core.geometry.trajectory import monotone_trajectory
+from perbite_core.models import pair_head
 from perbite_core.models.calibration import Calibration, fitted_calibration
 from perbite_core.results import StateResult
 
@@ -28,30 +29,41 @@ def pair(
             helpings[-1].append(result)
         else:
             helpings.append([_as_refill(result) if helpings else result])
-    measured = [one for helping in helpings for one in _falling(_levelled(helping, calibration))]
+    measured = [one for helping in helpings for one in _falling(_compared(helping, calibration))]
     by_state = {result.state: result for result in measured}
     return intervals.with_intervals([by_state.get(one.state, one) for one in results], calibration)
 
 
-def _levelled(helping: list[StateResult], calibration: Calibration) -> list[StateResult]:
+def _compared(helping: list[StateResult], calibration: Calibration) -> list[StateResult]:
+    """Each state, corrected by what its neighbours say of it."""
+    pulls: list[list[float]] = [[] for _ in helping]
+    for index, (before, after) in enumerate(pairwise(helping)):
+        both = _levelling(before, after, calibration)
+        if before.traits and after.traits:
+            learned = pair_head.corrections(before.traits, after.traits)
+            kept = calibration.levelling_kept
+            both = [one + kept * other for one, other in zip_longest(learned, both, fillvalue=0)]
+        for position, pull in enumerate(both, start=index):
+            pulls[position].append(pull)
+    return [
+        replace(one, volume_ml=(one.volume_ml or 0) * math.exp(sum(own) / len(own))) if own else one
+        for one, own in zip(helping, pulls, strict=True)
+    ]
+
+
+def _levelling(before: StateResult, after: StateResult, calibration: Calibration) -> list[float]:
     """Bites seldom change a food's height, so a small difference in it is mostly error.
 
     That error is the largest part of a volume's, and is shared out by how unsure each state is.
     A large difference is real: a heap was flattened, or a piece fell over.
     """
-    pulls: list[list[float]] = [[] for _ in helping]
-    for index, (before, after) in enumerate(pairwise(helping)):
-        heights = [one.evidence.get("height_mm") for one in (before, after)]
-        if heights[0] and heights[1] and before.log_spread and after.log_spread:
-            rise = math.log(float(heights[1]) / float(heights[0]))
-            pull = calibration.height_pull * rise / (1 + (rise / calibration.height_reach) ** 2)
-            share = before.log_spread**2 / (before.log_spread**2 + after.log_spread**2)
-            pulls[index].append(pull * share)
-            pulls[index + 1].append(-pull * (1 - share))
-    return [
-        replace(one, volume_ml=(one.volume_ml or 0) * math.exp(sum(own) / len(own))) if own else one
-        for one, own in zip(helping, pulls, strict=True)
-    ]
+    heights = [one.evidence.get("height_mm") for one in (before, after)]
+    if not (heights[0] and heights[1] and before.log_spread and after.log_spread):
+        return []
+    rise = math.log(float(heights[1]) / float(heights[0]))
+    pull = calibration.height_pull * rise / (1 + (rise / calibration.height_reach) ** 2)
+    share = before.log_spread**2 / (before.log_spread**2 + after.log_spread**2)
+    return [pull * share, -pull * (1 - share)]
 
 
 def _falling(helping: list[StateResult]) -> list[StateResult]:

@@ -105,6 +105,7 @@ def _with_shape(result: StateResult, shape: Shape) -> StateResult:
         volume_ml=shape.volume_ml,
         raw_volume_ml=shape.volume_ml,
         log_spread=shape.log_spread,
+        traits=shape.traits,
         scale_source=shape.scale_source,
         flags=tuple(dict.fromkeys(result.flags + shape.flags)),
         cleanup=shape.cleanup,

@@ -9,7 +9,7 @@ from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.geometry.plate import Plate
 from perbite_core.inputs.records import Item
 from perbite_core.models.fast_specs import PriorSpec
-from perbite_core.models.specs import MogeSpec
+from perbite_core.models.large_specs import MogeSpec
 from perbite_core.results import Shape
 from perbite_core.runner import Runner, survivors
 from perbite_core.settings import GeneratorSpec, Settings

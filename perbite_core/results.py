@@ -30,6 +30,8 @@ class Shape:
     cleanup: tuple[CleanupStep, ...] = ()
     evidence: Evidence = field(default_factory=dict)
     scale_picture: Blob | None = None
+    traits: tuple[float, ...] = ()
+    """For comparing it with the next state's. Only the prior's shape of one photo has them."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class StateResult:
     eaten_share_low: float | None = None
     eaten_share_high: float | None = None
     log_spread: float = 0.0
+    traits: tuple[float, ...] = field(default=(), repr=False)
     frame_time_s: float | None = None
     flags: tuple[str, ...] = ()
     scale_source: str | None = None

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from perbite_core.errors import InputRefused
 from perbite_core.models.fast_specs import PriorSpec, Sam2Spec
-from perbite_core.models.specs import HunyuanSpec, ModelSpec, MogeSpec, Sam3dSpec, Sam3Spec
+from perbite_core.models.large_specs import HunyuanSpec, MogeSpec, Sam3dSpec, Sam3Spec
+from perbite_core.models.specs import ModelSpec
 
 SegmenterSpec = Sam2Spec | Sam3Spec
 GeneratorSpec = HunyuanSpec | Sam3dSpec
@@ -29,7 +30,7 @@ class Settings(BaseModel):
     segmenter: Annotated[SegmenterSpec, Field(discriminator="name")] = Sam2Spec()
     shape: Annotated[ShapeSpec, Field(discriminator="name")] = PriorSpec()
     prior: PriorSpec = PriorSpec()
-    """For telling a bowl and a bare plate. Where it also gives the shape, `shape` serves both."""
+    """For judging the dish. Where it also gives the shape, `shape` serves for both."""
     moge: MogeSpec = MogeSpec()
     """For the scale cues. Where MoGe-2 also gives the shape, `shape` serves for both."""
     check_scale: bool = False

@@ -83,6 +83,7 @@ class StoredRunner:
 
     def write(self, result: StateResult, *, settled: bool) -> None:
         line = {field.name: getattr(result, field.name) for field in fields(result)}
+        del line["traits"]
         for name in _FILES:
             if blob := line.pop(name):
                 line[f"{name}_path"] = self._cache.keep(blob)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 
 from perbite_core.arrays import Floats, Mask
-from perbite_core.models.specs import HunyuanSpec, MogeSpec, Sam3dSpec, Sam3Spec
+from perbite_core.models.large_specs import HunyuanSpec, MogeSpec, Sam3dSpec, Sam3Spec
 
 if TYPE_CHECKING:
     from perbite_core.models.hunyuan import Hunyuan

@@ -1,8 +1,6 @@
 """Renders training examples and stores their DINOv2 features and targets, one file a seed.
 
-python -m training.examples regions FOODS OUT --count 1000
-python -m training.examples shapes FOODS OUT --count 7000
-python -m training.examples dishes FOODS OUT --count 2100
+python -m training.examples regions|dishes|shapes FOODS OUT --count 1000
 """
 
 import argparse
@@ -41,7 +39,7 @@ def region_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Itera
         "whole": _features(dino, _picture(rng, renderer, camera, whole, labels.WHOLE_PHOTO_PX)),
         "whole_labels": _label_shares(renderer, camera, whole, labels.WHOLE_PHOTO_PX),
     }
-    own = _mask(renderer, camera, whole, Label.PLATE, Label.FOOD)
+    own = mask(renderer, camera, whole, Label.PLATE, Label.FOOD)
     if meal.kind != "none" and own.any():
         margin = labels.PLATE_MARGIN * rng.uniform(0.3, 1.8)
         window = Window.around(own, margin, labels.PLATE_MAX_STRETCH)
@@ -61,13 +59,13 @@ def dish_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterato
     roll = pick(rng, {0: 8, 1: 1, 2: 0.3, 3: 1}) * np.pi / 2 + rng.normal(0, 0.1)
     camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.5, 1.3), roll)
     whole = Window(0, 0, camera.lens.width, camera.lens.height)
-    own = _mask(renderer, camera, whole, Label.PLATE, Label.FOOD)
+    own = mask(renderer, camera, whole, Label.PLATE, Label.FOOD)
     window = Window.around(
         own, labels.PLATE_MARGIN * rng.uniform(0.6, 1.4), labels.PLATE_MAX_STRETCH
     )
     yield {
         "features": _features(dino, _picture(rng, renderer, camera, window, labels.INSPECTION_PX)),
-        "food_share": _mask(renderer, camera, window, Label.FOOD).sum() / own.sum(),
+        "food_share": mask(renderer, camera, window, Label.FOOD).sum() / own.sum(),
         "depth_per_diameter": meal.plate.depth_mm / meal.plate.diameter_mm,
         "round_aspect": ellipse_through(camera.project(meal.plate.rim_mm())).aspect,
         "kind": meal.kind,
@@ -89,10 +87,10 @@ def _shape_example(rng: np.random.Generator, meal: scene.Scene, dino: Dino) -> I
     served = RayScene(*joined([part for part in meal.parts if part.label == Label.FOOD]))
     camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.55, 1.3))
     whole = Window(0, 0, camera.lens.width, camera.lens.height)
-    rough = _mask(renderer, camera, whole, Label.FOOD)
+    rough = mask(renderer, camera, whole, Label.FOOD)
     if rough.sum() < 600:
         return
-    food = _mask(renderer, camera, Window.around(rough, 0.1), Label.FOOD, size=200)
+    food = mask(renderer, camera, Window.around(rough, 0.1), Label.FOOD, size=200)
     window = Window.around(food, labels.FOOD_MARGIN)
     grid = labels.THICKNESS_GRID
     outline = trace_outline(camera, food, window, grid)
@@ -136,7 +134,7 @@ def _in_photo(camera: PlateCamera, pixels: np.ndarray) -> np.ndarray:
     return ((pixels >= 0) & (pixels < [camera.lens.width, camera.lens.height])).all(axis=2)
 
 
-def _mask(renderer, camera, window: Window, *wanted: Label, size: int = 128) -> np.ndarray:
+def mask(renderer, camera, window: Window, *wanted: Label, size: int = 128) -> np.ndarray:
     seen = renderer.see(camera, window.pixels(size))
     found = np.isin(seen.label, wanted) & seen.measured
     return window.paste(found, (camera.lens.height, camera.lens.width)) > 0.5
@@ -160,10 +158,16 @@ def _features(dino: Dino, picture: np.ndarray) -> np.ndarray:
     return dino.features(picture)[0].half().numpy()
 
 
+MAKERS = {"regions": region_examples, "shapes": shape_examples, "dishes": dish_examples}
+
+
+def generator(kind: str, seed: int) -> np.random.Generator:
+    return np.random.default_rng([list(MAKERS).index(kind), seed])
+
+
 def main() -> None:
-    makers = {"regions": region_examples, "shapes": shape_examples, "dishes": dish_examples}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=makers)
+    parser.add_argument("kind", choices=MAKERS)
     parser.add_argument("foods", type=Path, help="folder of the scanned foods")
     parser.add_argument("out", type=Path)
     parser.add_argument("--count", type=int, required=True)
@@ -173,8 +177,8 @@ def main() -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     scans, dino = Scans.read(options.foods), Dino(DINO, "cpu")
     for seed in range(options.first, options.first + options.count):
-        rng = np.random.default_rng([list(makers).index(options.kind), seed])
-        for index, example in enumerate(makers[options.kind](rng, scans, dino)):
+        rng = generator(options.kind, seed)
+        for index, example in enumerate(MAKERS[options.kind](rng, scans, dino)):
             np.savez(options.out / f"{seed:06}-{index}.npz", **example)
 
 

@@ -15,86 +15,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import save_file
-from torch.nn import functional
+from torch.optim.lr_scheduler import OneCycleLR
 
-from perbite_core.models.heads import Head, InspectionHead, RegionHead, ThicknessHead, mirrored_cues
-from perbite_core.models.labels import Label
+from perbite_core.models.heads import Head, InspectionHead, RegionHead
+from perbite_core.models.thickness_head import ThicknessHead, detail_of
+from training.losses import Batch, Outcome, inspection_loss, region_loss, thickness_loss
+from training.optimiser import Muon
 
-Batch = dict[str, torch.Tensor]
-Outcome = tuple[torch.Tensor, dict[str, torch.Tensor]]
-"""The loss, and figures to print."""
-
-
-def disturbed(head: Head, features: torch.Tensor, strength: float = 1.0) -> torch.Tensor:
-    """A real photo shifts all of its features a little; a head must not lean on any one."""
-    features = features.float()
-    if not head.training:
-        return features
-    shape, dropped = (*features.shape[:2], 1, 1), 0.15 * strength
-    deviation = features[:, :, ::4, ::4].std((0, 2, 3), keepdim=True)
-    kept = (torch.rand(shape) > dropped) / (1 - dropped)
-    return features.mul_(kept).add_(torch.randn(shape) * 0.35 * strength * deviation)
-
-
-def mirroring(head: Head) -> bool:
-    return head.training and bool(torch.rand(()) < 0.5)
-
-
-def region_loss(head: Head, batch: Batch) -> Outcome:
-    loss, figures = torch.zeros(()), {}
-    for view, weight in (("whole", 0.5), ("plate", 1.0)):
-        logits, shares = head(disturbed(head, batch[view])), batch[f"{view}_labels"] / 255
-        loss = loss + weight * functional.cross_entropy(
-            logits, shares, torch.tensor([1, 1, 1.5, 1.5])
-        )
-        found, true = logits.argmax(1) == Label.FOOD, shares.argmax(1) == Label.FOOD
-        figures[f"{view} food IoU"] = (found & true).sum() / (found | true).sum()
-    return loss, figures
-
-
-def inspection_loss(head: Head, batch: Batch) -> Outcome:
-    features = batch["features"].flip(-1) if mirroring(head) else batch["features"]
-    log_depth, food, aspect = head(disturbed(head, features, 0.8))
-    aspect_error = (aspect - batch["round_aspect"].float()).abs().mean()
-    depth_error = (log_depth - batch["depth_per_diameter"].float().log()).abs()
-    served = batch["food_share"] > 0
-    loss = depth_error.mean() + functional.binary_cross_entropy_with_logits(food, served.float())
-    return loss + 4 * aspect_error, {
-        "aspect error": aspect_error,
-        "log depth error": depth_error.mean(),
-        "food wrong": ((food > 0) != served).float().mean(),
-    }
-
-
-def thickness_loss(head: Head, batch: Batch) -> Outcome:
-    grids = {
-        name: batch[name] for name in ("features", "cues", "known", "thickness", "front", "landing")
-    }
-    if mirroring(head):
-        grids = {name: grid.flip(-1) for name, grid in grids.items()}
-        grids["cues"] = mirrored_cues(batch["cues"])
-    cues = grids["cues"].float()
-    thickness, clearance, spread = head(disturbed(head, grids["features"], 0.6), cues)
-    cover = cues[:, 0] * grids["known"]
-
-    def mean(values: torch.Tensor) -> torch.Tensor:
-        return (values * cover).sum((1, 2)) / cover.sum((1, 2))
-
-    def volume(front: torch.Tensor, thickness: torch.Tensor) -> torch.Tensor:
-        return mean(thickness * (front.clamp(min=0.1) + thickness / 2) ** 2)
-
-    back = grids["landing"] - clearance
-    true_back = torch.minimum(grids["front"] + grids["thickness"], grids["landing"])
-    error = (volume(back - thickness, thickness) / volume(grids["front"], grids["thickness"])).log()
-    misplaced = (back - true_back).abs() + (back - thickness - grids["front"]).abs()
-    local = mean((thickness - grids["thickness"]).abs() + 0.35 * misplaced.clamp(max=2))
-    surprise = error.detach().abs() / spread + spread.log()
-    loss = local / mean(grids["thickness"]).clamp(min=0.08) + 0.7 * error.abs() + 0.05 * surprise
-    return loss.mean(), {
-        "MAPE": error.expm1().abs().mean(),
-        "bias": error.mean(),
-        "spread": spread.mean(),
-    }
+Scene = list[Batch]
+"""An example for each of its states."""
 
 
 @dataclass(frozen=True)
@@ -104,20 +33,17 @@ class Recipe:
     arrays: str
     epochs: int
     batch_size: int
+    states: int = 1
+    deep: bool = False
+    """Whether its layers are fitted by Muon."""
 
 
+_DISH = "features food_share depth_per_diameter round_aspect"
+_SHAPE = "features cues picture known thickness front landing"
 RECIPES = {
-    "regions": Recipe(RegionHead, region_loss, "whole whole_labels plate plate_labels", 14, 8),
-    "inspection": Recipe(
-        InspectionHead,
-        inspection_loss,
-        "features food_share depth_per_diameter round_aspect",
-        18,
-        16,
-    ),
-    "thickness": Recipe(
-        ThicknessHead, thickness_loss, "features cues known thickness front landing", 30, 32
-    ),
+    "regions": Recipe(RegionHead, region_loss, "whole whole_labels plate plate_labels", 10, 8),
+    "inspection": Recipe(InspectionHead, inspection_loss, _DISH, 18, 16),
+    "thickness": Recipe(ThicknessHead, thickness_loss, _SHAPE, 16, 16, states=2, deep=True),
 }
 
 
@@ -125,20 +51,27 @@ def is_held_out(path: Path) -> bool:
     return int(path.name[:6]) % 8 == 0
 
 
-def read_examples(folder: Path, names: list[str]) -> tuple[list[Batch], list[Batch]]:
+def read_scenes(folder: Path, recipe: Recipe) -> tuple[list[Scene], list[Scene]]:
     fitting, held_out = [], []
-    for path in sorted(folder.glob("*.npz")):
-        with np.load(path) as stored:
-            example = {name: _channels_last(stored[name]) for name in names if name in stored}
-        if "whole" in example and "plate" not in example:
-            # A scene without a plate has only its whole view.
-            example |= {"plate": None, "plate_labels": None}
-        if len(example) == len(names):
-            (held_out if is_held_out(path) else fitting).append(example)
+    for first in sorted(folder.glob("*-0.npz")):
+        paths = [first.with_name(first.name.replace("-0", f"-{n}")) for n in range(recipe.states)]
+        if all(path.exists() for path in paths):
+            scene = [_read(path, recipe.arrays.split()) for path in paths]
+            (held_out if is_held_out(first) else fitting).append(scene)
     return fitting, held_out
 
 
-def stacked(examples: list[Batch]) -> Batch:
+def _read(path: Path, names: list[str]) -> Batch:
+    """A scene without a plate has only its whole view."""
+    with np.load(path) as stored:
+        arrays = {name: stored[name] for name in names if name in stored}
+    if "picture" in arrays:
+        arrays["picture"] = detail_of(arrays["picture"])
+    return dict.fromkeys(names) | {name: _channels_last(one) for name, one in arrays.items()}
+
+
+def stacked(scenes: list[Scene]) -> Batch:
+    examples = [example for scene in scenes for example in scene]
     columns = {
         name: [one[name] for one in examples if one[name] is not None] for name in examples[0]
     }
@@ -152,28 +85,43 @@ def _channels_last(array: np.ndarray) -> torch.Tensor:
     return tensor.movedim(0, -1).contiguous() if tensor.ndim == 3 else tensor
 
 
+def _schedules(head: Head, recipe: Recipe, steps: int) -> list[OneCycleLR]:
+    kernels = [
+        module.weight
+        for module in head.modules()
+        if recipe.deep and isinstance(module, torch.nn.Conv2d) and module.bias is None
+    ]
+    rest = [one for one in head.parameters() if all(one is not kernel for kernel in kernels)]
+    adam = torch.optim.AdamW(rest, weight_decay=0.1, fused=True)
+    schedules = [OneCycleLR(adam, 4e-3, steps, pct_start=0.1)]
+    if kernels:
+        muon = Muon(kernels, decay=0.03)
+        schedules.append(OneCycleLR(muon, 0.02, steps, pct_start=0.1, cycle_momentum=False))
+    return schedules
+
+
 def fit(recipe: Recipe, folder: Path, epochs: int) -> Head:
     torch.manual_seed(0)
-    fitting, held_out = read_examples(folder, recipe.arrays.split())
+    fitting, held_out = read_scenes(folder, recipe)
     head, steps = (
         recipe.head().to(memory_format=torch.channels_last),
         len(fitting) // recipe.batch_size,
     )
-    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, epochs * steps, pct_start=0.1)
+    schedules = _schedules(head, recipe, epochs * steps)
     for epoch in range(epochs):
         head.train()
         for chosen in torch.randperm(len(fitting)).split(recipe.batch_size)[:steps]:
             loss, _ = recipe.loss(head, stacked([fitting[index] for index in chosen]))
-            optimiser.zero_grad()
+            head.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(head.parameters(), 2)
-            optimiser.step()
-            schedule.step()
+            for schedule in schedules:
+                schedule.optimizer.step()
+                schedule.step()
         with torch.inference_mode():
             _, figures = recipe.loss(head.eval(), stacked(held_out))
         print(
-            f"{len(fitting)} examples, epoch {epoch + 1}",
+            f"{len(fitting)} scenes, epoch {epoch + 1}",
             {k: round(float(v), 3) for k, v in figures.items()},
             flush=True,
         )

@@ -5,6 +5,8 @@ The plate is the common frame, but a round plate does not say from which side an
 taken, and the food may have been turned. So every bearing is tried.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -14,11 +16,20 @@ from perbite_core.geometry.outline import landing_mm
 
 GAINS = np.geomspace(0.35, 2.8, 22)
 GRAZING_DEG = 25
+_LOG_GAINS = np.log(GAINS)
 _BEARINGS = np.linspace(0, 2 * np.pi, 36, endpoint=False)
 _TURNS = np.linspace(0, 2 * np.pi, 12, endpoint=False)
 _UNTURNED_CHANCE = 0.7
+_COLUMNS = 24
 _WORST_FIT = 30
 """A chi-square over at most twelve directions, beyond which the outline is of something else."""
+
+
+class Evidence(NamedTuple):
+    likelihood: Floats
+    """Of each of GAINS, and at most 1."""
+    misfit: float
+    """The root of the best chi-square: how unlike the outline the solid is at any gain."""
 
 
 def with_relief(points_mm: Floats, camera: PlateCamera, gain: float) -> Floats:
@@ -30,8 +41,8 @@ def with_relief(points_mm: Floats, camera: PlateCamera, gain: float) -> Floats:
 
 def relief_evidence(
     points_mm: Floats, own: PlateCamera, other: PlateCamera, food: Mask, whole_plate: bool = True
-) -> Floats | None:
-    """The log-likelihood of each of GAINS, or None if no gain explains the other outline."""
+) -> Evidence | None:
+    """None if no gain explains the other outline."""
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     mm_per_px = other.to_camera(np.zeros(3))[2] / other.lens.focal_px
@@ -56,19 +67,48 @@ def relief_evidence(
     turn_chances = np.full(len(_TURNS), (1 - _UNTURNED_CHANCE) / (len(_TURNS) - 1))
     turn_chances[0] = _UNTURNED_CHANCE
 
-    points_mm, misfits = points_mm[:: max(1, len(points_mm) // 1500)], []
+    some_mm, misfits = points_mm[:: max(1, len(points_mm) // 1500)], []
     for gain in GAINS:
-        corners = _extremes(with_relief(points_mm, own, gain))
-        corners[:, 2] = np.maximum(corners[:, 2], hidden_mm)
-        flat = corners[:, 0] + 1j * corners[:, 1]
-        turned = flat.mean() + np.exp(1j * _TURNS)[:, None] * (flat - flat.mean())
-        placed = np.exp(1j * _BEARINGS)[:, None, None] * turned
-        moved = np.stack(np.broadcast_arrays(placed.real, placed.imag, corners[:, 2]), axis=-1)
+        moved = _placed(_extremes(_raised(some_mm, own, gain, hidden_mm)), _BEARINGS, _TURNS)
         errors_mm = (other.project(moved) @ directions.T).max(axis=2) * mm_per_px - reach_mm
         misfits.append(np.sum(errors_mm @ precision * errors_mm, axis=-1))
     if np.min(misfits) > _WORST_FIT:
         return None
-    return np.asarray(logsumexp(-np.array(misfits) / 2, axis=(1, 2), b=turn_chances))
+    evidence = logsumexp(-np.array(misfits) / 2, axis=(1, 2), b=turn_chances)
+
+    # Reaches tell the height of the peak. How full the outline is tells how much lies under it.
+    gain, bearing, turn = np.unravel_index(np.argmin(misfits), np.shape(misfits))
+    best = _placed(
+        _raised(points_mm, own, GAINS[gain], hidden_mm), _BEARINGS[[bearing]], _TURNS[[turn]]
+    )
+    fuller = np.log(_fullness(outline) / _fullness(other.project(best[0, 0])))
+    likelihood = np.interp(_LOG_GAINS - fuller, _LOG_GAINS, np.exp(evidence - evidence.max()))
+    return Evidence(likelihood, float(np.sqrt(np.min(misfits))))
+
+
+def _raised(points_mm: Floats, own: PlateCamera, gain: float, hidden_mm: float) -> Floats:
+    raised = with_relief(points_mm, own, gain)
+    raised[:, 2] = np.maximum(raised[:, 2], hidden_mm)
+    return raised
+
+
+def _placed(points_mm: Floats, bearings: Floats, turns: Floats) -> Floats:
+    """(bearings, turns, points, 3): turned about their middle, then about the plate's."""
+    flat = points_mm[:, 0] + 1j * points_mm[:, 1]
+    middle = complex(*(points_mm.min(axis=0) + points_mm.max(axis=0))[:2] / 2)
+    turned = middle + np.exp(1j * turns)[:, None] * (flat - middle)
+    placed = np.exp(1j * bearings)[:, None, None] * turned
+    return np.stack(np.broadcast_arrays(placed.real, placed.imag, points_mm[:, 2]), axis=-1)
+
+
+def _fullness(pixels: Floats) -> float:
+    """The share of its bounding box that an outline fills, column by column."""
+    x, y = ((pixels - pixels.min(axis=0)) / (np.ptp(pixels, axis=0) + 1e-9)).T
+    column = (x * _COLUMNS).astype(int)
+    tops, bottoms = np.ones(_COLUMNS), np.zeros(_COLUMNS)
+    np.minimum.at(tops, column, y)
+    np.maximum.at(bottoms, column, y)
+    return max(float(np.maximum(bottoms - tops, 0).mean()), 0.01)
 
 
 def _extremes(points_mm: Floats) -> Floats:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-PATH = Path(__file__).with_name("fitted") / "calibration.json"
+FITTED = Path(__file__).with_name("fitted")
+PATH = FITTED / "calibration.json"
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,11 @@ class Calibration:
     spread_factor: float
     spread_power: float
     shared_error: float
-    """The correlation between the errors of two states of one item."""
+    """The correlation between the errors of two states, once their heights are levelled."""
+    shared_error_compared: float
+    """The same, once the pair head has compared them."""
+    levelling_kept: float = 0.0
+    """The share of the levelling that is still of use beside the pair head."""
 
     def spread(self, predicted: float) -> float:
         """The head learned its spread on scenes that it had seen, and so is too sure of itself."""

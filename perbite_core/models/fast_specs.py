@@ -40,7 +40,7 @@ class Sam2Spec(ModelSpec):
 
 
 class PriorSpec(ModelSpec):
-    """The heads that judge a food's thickness, and whether a dish is a bowl or bare."""
+    """The heads that judge a food's thickness, and whether a dish is a bowl, oval or bare."""
 
     name: Literal["prior"] = "prior"
     dino_weights: Location = DINO

@@ -16,7 +16,7 @@ from trimesh import Trimesh
 from perbite_core.arrays import Pixels
 from perbite_core.errors import Unmeasurable
 from perbite_core.models.checkpoints import refuse_partial_load
-from perbite_core.models.specs import HunyuanSpec
+from perbite_core.models.large_specs import HunyuanSpec
 
 Tensors = dict[str, torch.Tensor]
 

@@ -8,7 +8,8 @@ from threading import Lock
 from typing import Any
 
 from perbite_core.errors import InputRefused, PerBiteError
-from perbite_core.models.specs import HunyuanSpec, ModelSpec
+from perbite_core.models.large_specs import HunyuanSpec
+from perbite_core.models.specs import ModelSpec
 from perbite_core.models.weights import Weights
 
 Revisions = Mapping[str, str]

@@ -9,8 +9,8 @@ from moge.model.v2 import MoGeModel
 from perbite_core.arrays import Pixels
 from perbite_core.errors import PerBiteError, Unmeasurable
 from perbite_core.models.checkpoints import refuse_partial_load
+from perbite_core.models.large_specs import MogeSpec
 from perbite_core.models.outputs import PointMap
-from perbite_core.models.specs import MogeSpec
 
 LEAST_VALID_SHARE = 0.01
 """MoGe fits the lens to a 64 x 64 sample, and makes one up if too little of that is valid."""

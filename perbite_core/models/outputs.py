@@ -43,3 +43,5 @@ class Thickness:
     clearance_mm: Floats
     log_spread: float
     """The expected size of the error in the log of the volume."""
+    traits: tuple[float, ...] = ()
+    """What `pair_head` compares."""

@@ -1,4 +1,4 @@
-"""What a photo alone cannot show, judged from generated scenes: thickness, depth and bareness."""
+"""What a photo alone cannot show, judged from generated scenes: thickness, and the dish."""
 
 import torch
 
@@ -8,9 +8,10 @@ from perbite_core.geometry.window import Window
 from perbite_core.models import labels
 from perbite_core.models.dino import shared_dino
 from perbite_core.models.fast_specs import PriorSpec
-from perbite_core.models.heads import InspectionHead, RegionHead, ThicknessHead
+from perbite_core.models.heads import InspectionHead, RegionHead
 from perbite_core.models.network import quickest_precision
 from perbite_core.models.outputs import Inspection, Thickness
+from perbite_core.models.thickness_head import ThicknessHead
 
 
 class Prior:
@@ -34,5 +35,5 @@ class Prior:
 
     @torch.inference_mode()
     def thickness(self, pixels: Pixels, outline: Outline) -> Thickness:
-        features = self._dino.features(outline.window.crop(pixels, labels.FOOD_PX), self.precision)
-        return self._thickness.judge(features, outline)
+        picture = outline.window.crop(pixels, labels.FOOD_PX)
+        return self._thickness.judge(self._dino.features(picture, self.precision), picture, outline)

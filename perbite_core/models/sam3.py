@@ -9,8 +9,8 @@ from transformers import Sam3Model, Sam3Processor
 from perbite_core.arrays import Mask, Pixels
 from perbite_core.errors import InputRefused
 from perbite_core.models.checkpoints import refuse_partial_load
+from perbite_core.models.large_specs import Sam3Spec
 from perbite_core.models.outputs import Instance, Instances
-from perbite_core.models.specs import Sam3Spec
 
 
 class Sam3:

@@ -11,7 +11,7 @@ from trimesh import Trimesh
 from perbite_core.arrays import Mask, Pixels
 from perbite_core.errors import InputRefused, PerBiteError, Unmeasurable
 from perbite_core.models import sam3d_worker
-from perbite_core.models.specs import Sam3dSpec
+from perbite_core.models.large_specs import Sam3dSpec
 
 STDERR = 2
 

@@ -11,8 +11,8 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.geometry import depth_surface
 from perbite_core.geometry.camera import Lens
 from perbite_core.inputs.quantities import PLATE_DIAMETER_MM
+from perbite_core.models.large_specs import MogeSpec
 from perbite_core.models.loaded import loaded
-from perbite_core.models.specs import MogeSpec
 from perbite_core.results import Shape
 from perbite_core.stages.segmenting import Photo, Scene, mask_of
 from perbite_core.stages.solids import array_blob, array_of, shape_of

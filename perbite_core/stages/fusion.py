@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import trimesh
+from scipy.ndimage import gaussian_filter1d
 
+from perbite_core.arrays import Floats
 from perbite_core.geometry import relief
 from perbite_core.results import Shape
 from perbite_core.stages.segmenting import Scene, mask_of
@@ -12,9 +14,11 @@ from perbite_core.stages.solids import mesh_of, resized, shape_of
 
 _TELLING_DEG = 15
 """A photo from nearly the same height says nothing new of the food's own."""
-_SIGMAS_PER_SPREAD = 1.4
 _SHARED_ERROR = 0.7
 """The part of its spread that the prior has in every view of one food."""
+# These four, in the log of the gain, were chosen with `benchmarks.views`.
+_SMOOTHING, _EXCESS_PER_MISFIT, _BLUR_PER_MISFIT = 0.1, 0.04, 0.1
+_MISLEADING_CHANCE = 0.005
 
 
 def fuse(shapes: tuple[Shape, ...], scenes: tuple[Scene, ...]) -> Shape:
@@ -44,7 +48,7 @@ def fuse(shapes: tuple[Shape, ...], scenes: tuple[Scene, ...]) -> Shape:
     # Finer than the gains that are tried, since the belief may be narrower than their step.
     gains = np.linspace(anchors[0], anchors[-1], 400)
     of_gain = np.polyval(np.polyfit(anchors, log_volumes, 2), gains)
-    belief = -(((of_gain - np.log(volume_ml)) / (_SIGMAS_PER_SPREAD * max(spread, 0.01))) ** 2) / 2
+    belief = -abs(of_gain - np.log(volume_ml)) / max(spread, 0.01)
 
     used = len(shapes)
     for index, scene in enumerate(scenes[1:], start=1):
@@ -53,7 +57,7 @@ def fuse(shapes: tuple[Shape, ...], scenes: tuple[Scene, ...]) -> Shape:
             food, whole_plate = mask_of(scene.layout.food_mask), scene.layout.rim_in_frame
             evidence = relief.relief_evidence(points_mm, own, other, food, whole_plate)
             if evidence is not None:
-                belief += np.interp(gains, np.log(relief.GAINS), evidence)
+                belief += np.log(_weighed(evidence, gains, smoothed=bool(main.traits)))
                 used += index >= len(shapes)
     gain = np.exp(np.average(gains, weights=np.exp(belief - belief.max())))
     return shape_of(
@@ -65,3 +69,15 @@ def fuse(shapes: tuple[Shape, ...], scenes: tuple[Scene, ...]) -> Shape:
         evidence=main.evidence | {"views_used": used},
         scale_picture=main.scale_picture,
     )
+
+
+def _weighed(evidence: relief.Evidence, log_gains: Floats, *, smoothed: bool) -> Floats:
+    """The worse a solid fits an outline, the less the fit says, and the more it overstates.
+
+    The prior's solids are `smoothed`: one as tall as the food has too much under its top.
+    """
+    excess = _SMOOTHING * smoothed + _EXCESS_PER_MISFIT * evidence.misfit
+    sharp = np.interp(log_gains + excess, np.log(relief.GAINS), evidence.likelihood)
+    blur = _BLUR_PER_MISFIT * evidence.misfit / (log_gains[1] - log_gains[0])
+    blurred = gaussian_filter1d(sharp, max(blur, 0.5), mode="nearest")
+    return np.asarray(blurred / max(blurred.max(), 1e-9) + _MISLEADING_CHANCE)

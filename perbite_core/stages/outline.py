@@ -21,6 +21,7 @@ class Lengths:
     window: Window
     thickness_and_clearance_mm: Blob
     log_spread: float
+    traits: tuple[float, ...]
 
 
 def judge_thickness(spec: PriorSpec, scene: Scene) -> Lengths:
@@ -29,12 +30,11 @@ def judge_thickness(spec: PriorSpec, scene: Scene) -> Lengths:
     outline = trace_outline(scene.camera(), food, window, labels.THICKNESS_GRID)
     judged = loaded(spec).thickness(scene.photo.pixels(), outline)
     grids = np.array([judged.thickness_mm, judged.clearance_mm], np.float32)
-    return Lengths(
-        window, array_blob("thickness.npy", grids), fitted_calibration().spread(judged.log_spread)
-    )
+    spread = fitted_calibration().spread(judged.log_spread)
+    return Lengths(window, array_blob("thickness.npy", grids), spread, judged.traits)
 
 
 def build_solid(scene: Scene, lengths: Lengths) -> Shape:
     food, grids = mask_of(scene.layout.food_mask), array_of(lengths.thickness_and_clearance_mm)
     mesh = solid_along_rays(scene.camera(), food, lengths.window, grids[0], grids[1])
-    return shape_of(mesh, "plate_rim", log_spread=lengths.log_spread)
+    return shape_of(mesh, "plate_rim", log_spread=lengths.log_spread, traits=lengths.traits)

@@ -1,17 +1,18 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perbite_core.geometry import relief
+from perbite_core.models import pair_head
 from perbite_core.models.calibration import Calibration
 from perbite_core.pairing import pair
 from perbite_core.results import StateResult
-from tests import drawn
 
-FITTED = Calibration(0.5, height_reach=1e9, spread_factor=1, spread_power=1, shared_error=0.4)
+FITTED = Calibration(0.5, 1e9, 1, 1, shared_error=0.4, shared_error_compared=0.7)
+TRAITS = st.tuples(*[st.floats(-3, 3)] * pair_head.TRAITS)
 
 
 def states(*volumes_ml, heights_mm=None, spreads=None):
@@ -41,6 +42,35 @@ def test_a_height_error_is_taken_mostly_from_the_less_sure_state():
 )
 def test_untouched_food_and_exact_meshes_are_left_as_they_are(given):
     assert [one.volume_ml for one in pair(given, (), FITTED)] == [one.volume_ml for one in given]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(TRAITS, TRAITS)
+def test_the_pair_head_is_blind_to_order_bounded_and_finds_nothing_eaten_in_twins(one, other):
+    forwards, backwards = pair_head.corrections(one, other), pair_head.corrections(other, one)
+    assert forwards == pytest.approx(backwards[::-1])
+    assert max(map(abs, forwards)) <= 0.4
+    before, after = pair([replace(state, traits=one) for state in states(150, 150)], (), FITTED)
+    assert before.volume_ml == pytest.approx(after.volume_ml)
+
+
+def test_traits_take_over_from_the_levelling_of_heights_only_where_both_states_have_them():
+    traits = [tuple(np.linspace(0, end, pair_head.TRAITS)) for end in (1, -1)]
+    plain = states(200, 100, heights_mm=(30, 40))
+    both = [replace(state, traits=own) for state, own in zip(plain, traits, strict=True)]
+    expected = np.exp(pair_head.corrections(*traits)) * (200, 100)
+    assert [one.volume_ml for one in pair(both, (), FITTED)] == pytest.approx(expected)
+    levelled = [one.volume_ml / one.raw_volume_ml for one in pair(plain, (), FITTED)]
+    with_half = pair(both, (), replace(FITTED, levelling_kept=0.5))
+    assert [one.volume_ml for one in with_half] == pytest.approx(expected * np.sqrt(levelled))
+    assert pair([both[0], plain[1]], (), FITTED)[1] == pair(plain, (), FITTED)[1]
+
+
+def test_the_interval_for_untouched_food_allows_for_what_the_errors_share():
+    _, after = pair(states(100, 100, spreads=(0.02, 0.02)), (), FITTED)
+    shape, setup = math.log(10) * 0.02, 0.12
+    apart = math.sqrt(2 * (1 - 0.4) * shape**2 + 2 * (1 - 0.7) * setup**2)
+    assert after.consumed_high_ml == pytest.approx(100 * apart, rel=0.05)
 
 
 def test_a_refill_is_flagged_and_neither_levelled_nor_flattened():
@@ -78,22 +108,3 @@ def test_every_interval_holds_its_estimate(given):
             <= max(before.volume_ml - after.volume_ml, 0)
             <= after.consumed_high_ml
         )
-
-
-@pytest.mark.parametrize("gain", [0.5, 1.0, 1.8])
-@pytest.mark.parametrize("elevation_deg", [10, 30])
-def test_a_second_outline_tells_the_height(gain, elevation_deg):
-    above, aside = drawn.camera_at(88), drawn.camera_at(elevation_deg)
-    true_mm = drawn.half_ball(40) * [1.3, 0.9, 1.1] + [15, 5, 0]
-    seen = drawn.silhouette(aside, true_mm[:, [1, 0, 2]] * [-1, 1, 1])
-    evidence = relief.relief_evidence(
-        relief.with_relief(true_mm, above, 1 / gain), above, aside, seen
-    )
-    # A grazing view is allowed 8 mm of error in a height of 44 mm, and the gains are 10% apart.
-    assert relief.GAINS[np.argmax(evidence)] == pytest.approx(gain, rel=0.2)
-
-
-def test_an_outline_of_something_else_is_no_evidence():
-    above, aside = drawn.camera_at(88), drawn.camera_at(35)
-    other = drawn.silhouette(aside, drawn.half_ball(100))
-    assert relief.relief_evidence(drawn.half_ball(20), above, aside, other) is None

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from perbite_core.models.specs import HunyuanSpec, Sam3dSpec
+from perbite_core.models.large_specs import HunyuanSpec, Sam3dSpec
 from perbite_core.settings import load_settings
 from perbite_ray.machines import Machine
 from perbite_ray.placement import place

@@ -9,8 +9,8 @@ import pytest
 from huggingface_hub import constants
 
 from perbite_core.errors import InputRefused
+from perbite_core.models.large_specs import HunyuanSpec, Sam3Spec
 from perbite_core.models.loaded import gpu_only
-from perbite_core.models.specs import HunyuanSpec, Sam3Spec
 from perbite_ray import machines
 from perbite_ray.machines import Machine
 from perbite_ray.readiness import diagnose, judge

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from perbite_core.errors import PerBiteError, Unmeasurable
-from perbite_core.models.specs import MogeSpec
+from perbite_core.models.large_specs import MogeSpec
 from tests.tiny_models import known_moge
 
 HEIGHT, WIDTH, FOCAL_PX = 96, 128, 110.0

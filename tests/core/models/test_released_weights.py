@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageOps
 
 from perbite_core.geometry.crop import square_crop
-from perbite_core.models.specs import HunyuanSpec, MogeSpec, Sam3dSpec, Sam3Spec
+from perbite_core.models.large_specs import HunyuanSpec, MogeSpec, Sam3dSpec, Sam3Spec
 
 
 def released(name):

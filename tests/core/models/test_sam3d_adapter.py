@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from perbite_core.errors import InputRefused, PerBiteError, Unmeasurable
-from perbite_core.models.specs import Sam3dSpec
+from perbite_core.models.large_specs import Sam3dSpec
 from tests.tiny_models import stand_in_sam3d
 
 PHOTO = np.zeros((600, 800, 3), np.uint8)

@@ -1,0 +1,79 @@
+"""What a second photo's outline adds to a first photo, on held-out generated meals.
+
+    python -m benchmarks.views EXAMPLES FOODS
+
+EXAMPLES is from `python -m training.examples shapes`. Both photos' true masks are used.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from perbite_core.blobs import Blob
+from perbite_core.errors import Unmeasurable
+from perbite_core.geometry.camera import PlateCamera
+from perbite_core.geometry.window import Window
+from perbite_core.models.labels import Label
+from perbite_core.models.thickness_head import ThicknessHead
+from perbite_core.results import Shape
+from perbite_core.stages import fusion, segmenting
+from perbite_core.stages.segmenting import Photo, Scene
+from training import examples, scene
+from training.calibrate import measured
+from training.fit import is_held_out
+from training.render import Renderer
+from training.scans import Scans
+
+ELEVATIONS_DEG = {"nearly edge-on": (6, 14), "from 20 to 40 degrees": (20, 40)}
+
+
+def located(renderer: Renderer, camera: PlateCamera) -> Scene:
+    lens = camera.lens
+    whole = Window(0, 0, lens.width, lens.height)
+    food, plate = (
+        segmenting.mask_blob("mask.png", examples.mask(renderer, camera, whole, label, size=256))
+        for label in (Label.FOOD, Label.PLATE)
+    )
+    photo = Photo(Blob("", b""), lens.width, lens.height, None)
+    return Scene(
+        photo, segmenting.locate(photo, None, food, plate, True), lens.focal_35mm, camera.plate
+    )
+
+
+def trials(folder: Path, foods: Path) -> Iterator[tuple[str, Shape, tuple[Scene, Scene], float]]:
+    head, scans = ThicknessHead.fitted("cpu"), Scans.read(foods)
+    for path in filter(is_held_out, sorted(folder.glob("*-0.npz"))):
+        shape, first, true_ml = measured(head, path)
+        if first.camera().elevation_deg < 55:
+            continue
+        rng = examples.generator("shapes", int(path.name[:6]))
+        meal = scene.meal(np.random.default_rng(rng.integers(2**31)), scans, varied=False)
+        renderer = Renderer(meal.parts)
+        for name, between in ELEVATIONS_DEG.items():
+            camera = scene.handheld(rng, meal.plate, rng.uniform(*between), rng.uniform(0.7, 1.3))
+            try:
+                yield name, shape, (first, located(renderer, camera)), true_ml
+            except Unmeasurable:
+                continue
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("examples", type=Path)
+    parser.add_argument("foods", type=Path)
+    options, errors = parser.parse_args(), {name: [] for name in ELEVATIONS_DEG}
+    for name, shape, scenes, true_ml in trials(options.examples, options.foods):
+        both = (shape, fusion.fuse((shape,), scenes))
+        errors[name].append([100 * abs(one.volume_ml / true_ml - 1) for one in both])
+    for name, of_kind in errors.items():
+        alone, fused = np.transpose(of_kind)
+        print(
+            f"{name}: {len(alone)} meals, MAPE {alone.mean():.1f} to {fused.mean():.1f}; over ten "
+            f"points better {sum(alone - fused > 10)}, worse {sum(fused - alone > 10)}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from perbite_core.geometry import relief
+from tests import drawn
+
+
+@pytest.mark.parametrize("gain", [0.5, 1.0, 1.8])
+@pytest.mark.parametrize("elevation_deg", [10, 30])
+def test_a_second_outline_tells_the_height(gain, elevation_deg):
+    above, aside = drawn.camera_at(88), drawn.camera_at(elevation_deg)
+    true_mm = drawn.half_ball(40) * [1.3, 0.9, 1.1] + [15, 5, 0]
+    seen = drawn.silhouette(aside, true_mm[:, [1, 0, 2]] * [-1, 1, 1])
+    evidence = relief.relief_evidence(
+        relief.with_relief(true_mm, above, 1 / gain), above, aside, seen
+    )
+    # A grazing view is allowed 8 mm of error in a height of 44 mm, and the gains are 10% apart.
+    assert relief.GAINS[np.argmax(evidence.likelihood)] == pytest.approx(gain, rel=0.2)
+
+
+def test_an_outline_of_something_else_is_no_evidence():
+    above, aside = drawn.camera_at(88), drawn.camera_at(35)
+    other = drawn.silhouette(aside, drawn.half_ball(100))
+    assert relief.relief_evidence(drawn.half_ball(20), above, aside, other) is None
+
+
+def test_a_peak_over_little_food_does_not_raise_the_whole():
+    above, aside = drawn.camera_at(88), drawn.camera_at(10)
+    dome_mm = drawn.half_ball(40)
+    spike = drawn.silhouette(aside, drawn.half_ball(4) * [1, 1, 14])
+    seen = drawn.silhouette(aside, dome_mm) | spike
+    evidence = relief.relief_evidence(dome_mm, above, aside, seen)
+    # The spike is 40% taller than the dome, and holds 1% of its volume.
+    assert relief.GAINS[np.argmax(evidence.likelihood)] == pytest.approx(1, rel=0.16)

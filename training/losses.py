@@ -1,0 +1,106 @@
+"""What each head is fitted to get right, and how its examples are varied meanwhile."""
+
+import torch
+from torch.nn import functional
+
+from perbite_core.models.heads import Head
+from perbite_core.models.labels import Label
+from perbite_core.models.pair_head import log_corrections
+from perbite_core.models.thickness_head import mirrored_cues
+
+Batch = dict[str, torch.Tensor]
+Outcome = tuple[torch.Tensor, dict[str, torch.Tensor]]
+"""The loss, and figures to print."""
+
+
+def disturbed(head: Head, features: torch.Tensor, strength: float = 1.0) -> torch.Tensor:
+    """A real photo shifts all of its features a little; a head must not lean on any one."""
+    features = features.float()
+    if not head.training:
+        return features
+    shape, dropped = (*features.shape[:2], 1, 1), 0.15 * strength
+    deviation = features[:, :, ::4, ::4].std((0, 2, 3), keepdim=True)
+    kept = (torch.rand(shape) > dropped) / (1 - dropped)
+    return features.mul_(kept).add_(torch.randn(shape) * 0.35 * strength * deviation)
+
+
+def mirroring(head: Head) -> bool:
+    return head.training and bool(torch.rand(()) < 0.5)
+
+
+def region_loss(head: Head, batch: Batch) -> Outcome:
+    loss, figures = torch.zeros(()), {}
+    for view, weight in (("whole", 0.5), ("plate", 1.0)):
+        logits, shares = head(disturbed(head, batch[view])), batch[f"{view}_labels"] / 255
+        loss = loss + weight * functional.cross_entropy(
+            logits, shares, torch.tensor([1, 1, 1.5, 1.5])
+        )
+        found, true = logits.argmax(1) == Label.FOOD, shares.argmax(1) == Label.FOOD
+        figures[f"{view} food IoU"] = (found & true).sum() / (found | true).sum()
+    return loss, figures
+
+
+def inspection_loss(head: Head, batch: Batch) -> Outcome:
+    features = batch["features"].flip(-1) if mirroring(head) else batch["features"]
+    log_depth, food, aspect = head(disturbed(head, features, 0.8))
+    aspect_error = (aspect - batch["round_aspect"].float()).abs().mean()
+    depth_error = (log_depth - batch["depth_per_diameter"].float().log()).abs()
+    served = batch["food_share"] > 0
+    loss = depth_error.mean() + functional.binary_cross_entropy_with_logits(food, served.float())
+    return loss + 4 * aspect_error, {
+        "aspect error": aspect_error,
+        "log depth error": depth_error.mean(),
+        "food wrong": ((food > 0) != served).float().mean(),
+    }
+
+
+def varied(batch: Batch) -> Batch:
+    """Perhaps mirrored, moved by a patch, and in other colours."""
+    if torch.rand(()) < 0.5:
+        batch = {name: grid.flip(-1) for name, grid in batch.items()} | {
+            "cues": mirrored_cues(batch["cues"])
+        }
+    patches, steps = batch["features"].shape[-1], torch.randint(-1, 2, (2,)).tolist()
+    batch = {
+        name: grid.roll([step * grid.shape[-1] // patches for step in steps], (-2, -1))
+        for name, grid in batch.items()
+    }
+    tints = 1 + 0.15 * torch.randn(len(batch["picture"]), 3, 1, 1)
+    batch["picture"] = batch["picture"][:, torch.randperm(3)] * tints
+    return {
+        name: grid.contiguous(memory_format=torch.channels_last) if grid.ndim == 4 else grid
+        for name, grid in batch.items()
+    }
+
+
+def thickness_loss(head: Head, batch: Batch) -> Outcome:
+    """The batch holds each meal's two states side by side."""
+    true = varied(batch) if head.training else batch
+    cues, features = true["cues"].float(), disturbed(head, true["features"], 0.7)
+    thickness, clearance, spread, traits = head(features, cues, true["picture"].float())
+    cover = cues[:, 0] * true["known"]
+
+    def mean(values: torch.Tensor) -> torch.Tensor:
+        return (values * cover).sum((1, 2)) / cover.sum((1, 2))
+
+    def volume(front: torch.Tensor, thickness: torch.Tensor) -> torch.Tensor:
+        return mean(thickness * (front.clamp(min=0.1) + thickness / 2) ** 2)
+
+    back = true["landing"] - clearance
+    true_back = torch.minimum(true["front"] + true["thickness"], true["landing"])
+    error = (volume(back - thickness, thickness) / volume(true["front"], true["thickness"])).log()
+    misplaced = (back - true_back).abs() + (back - thickness - true["front"]).abs()
+    local = mean((thickness - true["thickness"]).abs() + 0.35 * misplaced.clamp(max=2))
+    surprise = error.detach().abs() / spread + spread.log()
+    alone = local / mean(true["thickness"]).clamp(min=0.08) + 0.7 * error.abs() + 0.05 * surprise
+
+    others = traits.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
+    paired = (error.detach() + log_corrections(head.pair, traits, others)).view(-1, 2)
+    ratio_error = paired.diff().abs().mean()
+    return alone.mean() + 0.3 * (paired.abs().mean() + ratio_error), {
+        "log error": error.abs().mean(),
+        "bias": error.mean(),
+        "ratio error": error.view(-1, 2).diff().abs().mean(),
+        "paired log error": paired.abs().mean(),
+        "paired ratio error": ratio_error,
+    }
