@@ -5,8 +5,6 @@ The plate is the common frame, but a round plate does not say from which side an
 taken, and the food may have been turned. So every bearing is tried.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import logsumexp
 
@@ -25,13 +23,6 @@ _WORST_FIT = 30
 """A chi-square over at most twelve directions, beyond which the outline is of something else."""
 
 
-class Evidence(NamedTuple):
-    likelihood: Floats
-    """Of each of GAINS, and at most 1."""
-    misfit: float
-    """The root of the best chi-square: how unlike the outline the solid is at any gain."""
-
-
 def with_relief(points_mm: Floats, camera: PlateCamera, gain: float) -> Floats:
     """The points moved along their rays to `gain` times their distance from the plate."""
     pixels = camera.project(points_mm)
@@ -41,12 +32,12 @@ def with_relief(points_mm: Floats, camera: PlateCamera, gain: float) -> Floats:
 
 def relief_evidence(
     points_mm: Floats, own: PlateCamera, other: PlateCamera, food: Mask, whole_plate: bool = True
-) -> Evidence | None:
-    """None if no gain explains the other outline."""
+) -> Floats | None:
+    """The likelihood of each of GAINS, up to 1, or None if no gain explains the other outline."""
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     mm_per_px = other.to_camera(np.zeros(3))[2] / other.lens.focal_px
-    outline = np.argwhere(food)[:, ::-1]
+    outline = np.argwhere(food)[:, ::-1].astype(float)
     reach_mm = (outline @ directions.T).max(axis=0) * mm_per_px
     radii_mm = (reach_mm + np.roll(reach_mm, len(angles) // 2)) / 2
 
@@ -82,8 +73,7 @@ def relief_evidence(
         _raised(points_mm, own, GAINS[gain], hidden_mm), _BEARINGS[[bearing]], _TURNS[[turn]]
     )
     fuller = np.log(_fullness(outline) / _fullness(other.project(best[0, 0])))
-    likelihood = np.interp(_LOG_GAINS - fuller, _LOG_GAINS, np.exp(evidence - evidence.max()))
-    return Evidence(likelihood, float(np.sqrt(np.min(misfits))))
+    return np.asarray(np.interp(_LOG_GAINS - fuller, _LOG_GAINS, np.exp(evidence - evidence.max())))
 
 
 def _raised(points_mm: Floats, own: PlateCamera, gain: float, hidden_mm: float) -> Floats:

@@ -46,7 +46,7 @@ class PriorSpec(ModelSpec):
     dino_weights: Location = DINO
     """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
     precision: Precision | Literal["auto"] = "auto"
-    """`auto` is whichever the processor is quickest at."""
+    """`auto` is float16 where the processor has instructions for it."""
 
     takes_pictures_together: ClassVar[bool] = True
 

@@ -16,10 +16,9 @@ _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.
 
 
 def quickest_precision(device: str) -> str:
-    """Sixteen bits are quicker only on a processor that has instructions for them."""
-    if device != "cpu":
-        return "float16"
-    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+    """Of those that agree with float32 to 0.5% in volume, which bfloat16 does not always."""
+    has_float16 = device != "cpu" or torch.cpu._is_amx_fp16_supported()
+    return "float16" if has_float16 else "float32"
 
 
 class _Request(NamedTuple):

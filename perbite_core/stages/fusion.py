@@ -6,8 +6,9 @@ import numpy as np
 import trimesh
 from scipy.ndimage import gaussian_filter1d
 
-from perbite_core.arrays import Floats
+from perbite_core.arrays import Floats, Mask
 from perbite_core.geometry import relief
+from perbite_core.geometry.regions import hull
 from perbite_core.results import Shape
 from perbite_core.stages.segmenting import Scene, mask_of
 from perbite_core.stages.solids import mesh_of, resized, shape_of
@@ -16,8 +17,8 @@ _TELLING_DEG = 15
 """A photo from nearly the same height says nothing new of the food's own."""
 _SHARED_ERROR = 0.7
 """The part of its spread that the prior has in every view of one food."""
-# These four, in the log of the gain, were chosen with `benchmarks.views`.
-_SMOOTHING, _EXCESS_PER_MISFIT, _BLUR_PER_MISFIT = 0.1, 0.04, 0.1
+# Chosen on the meals of `benchmarks.views`. The first three are in the log of the gain.
+_EXCESS, _BLUR, _MOST_RAGGED = 0.03, 0.08, 0.3
 _MISLEADING_CHANCE = 0.005
 
 
@@ -57,7 +58,8 @@ def fuse(shapes: tuple[Shape, ...], scenes: tuple[Scene, ...]) -> Shape:
             food, whole_plate = mask_of(scene.layout.food_mask), scene.layout.rim_in_frame
             evidence = relief.relief_evidence(points_mm, own, other, food, whole_plate)
             if evidence is not None:
-                belief += np.log(_weighed(evidence, gains, smoothed=bool(main.traits)))
+                raggedness = max(map(_raggedness, (food, mask_of(scenes[0].layout.food_mask))))
+                belief += np.log(_weighed(evidence, gains, raggedness))
                 used += index >= len(shapes)
     gain = np.exp(np.average(gains, weights=np.exp(belief - belief.max())))
     return shape_of(
@@ -71,13 +73,13 @@ def fuse(shapes: tuple[Shape, ...], scenes: tuple[Scene, ...]) -> Shape:
     )
 
 
-def _weighed(evidence: relief.Evidence, log_gains: Floats, *, smoothed: bool) -> Floats:
-    """The worse a solid fits an outline, the less the fit says, and the more it overstates.
-
-    The prior's solids are `smoothed`: one as tall as the food has too much under its top.
-    """
-    excess = _SMOOTHING * smoothed + _EXCESS_PER_MISFIT * evidence.misfit
-    sharp = np.interp(log_gains + excess, np.log(relief.GAINS), evidence.likelihood)
-    blur = _BLUR_PER_MISFIT * evidence.misfit / (log_gains[1] - log_gains[0])
-    blurred = gaussian_filter1d(sharp, max(blur, 0.5), mode="nearest")
+def _weighed(evidence: Floats, log_gains: Floats, raggedness: float) -> Floats:
+    """A ragged outline is of a pile or of pieces. It says less of the height, and overstates it."""
+    sharp = np.interp(log_gains + _EXCESS + raggedness, np.log(relief.GAINS), evidence)
+    blur = (_BLUR + raggedness) / (log_gains[1] - log_gains[0])
+    blurred = gaussian_filter1d(sharp, blur, mode="nearest")
     return np.asarray(blurred / max(blurred.max(), 1e-9) + _MISLEADING_CHANCE)
+
+
+def _raggedness(food: Mask) -> float:
+    return min(1 - food.sum() / max(hull(food).sum(), 1), _MOST_RAGGED)

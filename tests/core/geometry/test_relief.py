@@ -15,7 +15,7 @@ def test_a_second_outline_tells_the_height(gain, elevation_deg):
         relief.with_relief(true_mm, above, 1 / gain), above, aside, seen
     )
     # A grazing view is allowed 8 mm of error in a height of 44 mm, and the gains are 10% apart.
-    assert relief.GAINS[np.argmax(evidence.likelihood)] == pytest.approx(gain, rel=0.2)
+    assert relief.GAINS[np.argmax(evidence)] == pytest.approx(gain, rel=0.2)
 
 
 def test_an_outline_of_something_else_is_no_evidence():
@@ -31,4 +31,4 @@ def test_a_peak_over_little_food_does_not_raise_the_whole():
     seen = drawn.silhouette(aside, dome_mm) | spike
     evidence = relief.relief_evidence(dome_mm, above, aside, seen)
     # The spike is 40% taller than the dome, and holds 1% of its volume.
-    assert relief.GAINS[np.argmax(evidence.likelihood)] == pytest.approx(1, rel=0.16)
+    assert relief.GAINS[np.argmax(evidence)] == pytest.approx(1, rel=0.16)

@@ -67,8 +67,8 @@ def test_reduced_precision_is_used_and_comes_back_as_float32(precision, bits):
 
 
 def test_precision_follows_the_processor(monkeypatch):
-    for has_it, expected in ((True, "bfloat16"), (False, "float32")):
-        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda has=has_it: has)
+    for has_it, expected in ((True, "float16"), (False, "float32")):
+        monkeypatch.setattr(torch.cpu, "_is_amx_fp16_supported", lambda has=has_it: has)
         assert quickest_precision("cpu") == expected
     assert quickest_precision("cuda") == "float16"
 
