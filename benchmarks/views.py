@@ -27,6 +27,7 @@ from training.render import Renderer
 from training.scans import Scans
 
 ELEVATIONS_DEG = {"nearly edge-on": (6, 14), "from 20 to 40 degrees": (20, 40)}
+_FIRST_FRUIT = 6000
 
 
 def located(renderer: Renderer, camera: PlateCamera) -> Scene:
@@ -45,6 +46,8 @@ def located(renderer: Renderer, camera: PlateCamera) -> Scene:
 def trials(folder: Path, foods: Path) -> Iterator[tuple[str, Shape, tuple[Scene, Scene], float]]:
     head, scans = ThicknessHead.fitted("cpu"), Scans.read(foods)
     for path in filter(is_held_out, sorted(folder.glob("*-0.npz"))):
+        if int(path.name[:6]) >= _FIRST_FRUIT:
+            break
         shape, first, true_ml = measured(head, path)
         if first.camera().elevation_deg < 55:
             continue

@@ -1,10 +1,11 @@
 """Renders training examples and stores their DINOv2 features and targets, one file a seed.
 
-python -m training.examples regions|dishes|shapes FOODS OUT --count 1000
+python -m training.examples regions|dishes|shapes|fruit FOODS OUT --count 1000
 """
 
 import argparse
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -20,7 +21,7 @@ from perbite_core.models import labels
 from perbite_core.models.dino import Dino
 from perbite_core.models.fast_specs import DINO
 from perbite_core.models.labels import Label
-from training import scene
+from training import foods, orchard, scene
 from training.noise import log_uniform, pick
 from training.parts import joined
 from training.rays import RayScene
@@ -74,11 +75,15 @@ def dish_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterato
     }
 
 
-def shape_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
+def shape_examples(
+    rng: np.random.Generator, scans: Scans, dino: Dino, serve=foods.serving
+) -> Iterator[Example]:
     """One meal before and after, each from a viewpoint of its own."""
     seed = rng.integers(2**31)
     for eater in (None, rng):
-        meal = scene.meal(np.random.default_rng(seed), scans, varied=False, eater=eater)
+        meal = scene.meal(
+            np.random.default_rng(seed), scans, varied=False, eater=eater, serve=serve
+        )
         yield from _shape_example(rng, meal, dino)
 
 
@@ -158,7 +163,12 @@ def _features(dino: Dino, picture: np.ndarray) -> np.ndarray:
     return dino.features(picture)[0].half().numpy()
 
 
-MAKERS = {"regions": region_examples, "shapes": shape_examples, "dishes": dish_examples}
+MAKERS = {
+    "regions": region_examples,
+    "shapes": shape_examples,
+    "dishes": dish_examples,
+    "fruit": partial(shape_examples, serve=orchard.serving),
+}
 
 
 def generator(kind: str, seed: int) -> np.random.Generator:

@@ -85,7 +85,7 @@ def _channels_last(array: np.ndarray) -> torch.Tensor:
     return tensor.movedim(0, -1).contiguous() if tensor.ndim == 3 else tensor
 
 
-def _schedules(head: Head, recipe: Recipe, steps: int) -> list[OneCycleLR]:
+def _schedules(head: Head, recipe: Recipe, steps: int, pace: float) -> list[OneCycleLR]:
     kernels = [
         module.weight
         for module in head.modules()
@@ -93,21 +93,23 @@ def _schedules(head: Head, recipe: Recipe, steps: int) -> list[OneCycleLR]:
     ]
     rest = [one for one in head.parameters() if all(one is not kernel for kernel in kernels)]
     adam = torch.optim.AdamW(rest, weight_decay=0.1, fused=True)
-    schedules = [OneCycleLR(adam, 4e-3, steps, pct_start=0.1)]
+    schedules = [OneCycleLR(adam, 4e-3 * pace, steps, pct_start=0.1)]
     if kernels:
         muon = Muon(kernels, decay=0.03)
-        schedules.append(OneCycleLR(muon, 0.02, steps, pct_start=0.1, cycle_momentum=False))
+        schedules.append(OneCycleLR(muon, 0.02 * pace, steps, pct_start=0.1, cycle_momentum=False))
     return schedules
 
 
-def fit(recipe: Recipe, folder: Path, epochs: int) -> Head:
+def fit(recipe: Recipe, folder: Path, epochs: int, *, refine: bool) -> Head:
     torch.manual_seed(0)
     fitting, held_out = read_scenes(folder, recipe)
     head, steps = (
-        recipe.head().to(memory_format=torch.channels_last),
+        (recipe.head.fitted("cpu").requires_grad_() if refine else recipe.head()).to(
+            memory_format=torch.channels_last
+        ),
         len(fitting) // recipe.batch_size,
     )
-    schedules = _schedules(head, recipe, epochs * steps)
+    schedules = _schedules(head, recipe, epochs * steps, 0.2 if refine else 1)
     for epoch in range(epochs):
         head.train()
         for chosen in torch.randperm(len(fitting)).split(recipe.batch_size)[:steps]:
@@ -133,9 +135,10 @@ def main() -> None:
     parser.add_argument("head", choices=RECIPES)
     parser.add_argument("examples", type=Path)
     parser.add_argument("--epochs", type=int)
+    parser.add_argument("--refine", action="store_true", help="go on gently from the weights")
     options = parser.parse_args()
     recipe = RECIPES[options.head]
-    head = fit(recipe, options.examples, options.epochs or recipe.epochs)
+    head = fit(recipe, options.examples, options.epochs or recipe.epochs, refine=options.refine)
     weights = {k: v.half() if v.is_floating_point() else v for k, v in head.state_dict().items()}
     save_file(
         {name: tensor.contiguous() for name, tensor in weights.items()}, recipe.head.weights_path()

@@ -39,7 +39,7 @@ def serving(
         # Some food comes back untouched.
         biter = eater if eater and eater.random() < 0.93 else None
         if kind == "piece":
-            parts += _set_down(hand, piece(own, colours, scans, room_mm, biter), centre, floor)
+            parts += set_down(hand, piece(own, colours, scans, room_mm, biter), centre, floor)
         elif kind == "several":
             each = piece(own, colours, scans, own.uniform(12, 30))
             parts += _several(own, hand, each, centre, room_mm, floor, biter)
@@ -106,7 +106,7 @@ def resting(part: Part, floor: Field) -> Part:
     return part.moved([0, 0, np.max(floor(part.vertices) - part.vertices[:, 2])])
 
 
-def _set_down(rng, part: Part, centre: np.ndarray, floor: Field) -> list[Part]:
+def set_down(rng, part: Part, centre: np.ndarray, floor: Field) -> list[Part]:
     # Some pieces lie askew, or on their side, as when put down after a bite.
     lean = pick(rng, {0.0: 8, 0.2: 1.5, 1.5: 0.5}) * rng.normal(1, 0.25)
     if np.ptp(part.vertices[:, 1]) > 2 * np.ptp(part.vertices[:, 2]):
@@ -129,7 +129,7 @@ def _several(rng, hand, each: Part, centre, room_mm: float, floor: Field, eater)
     spots = [turn(2.4 * n)[:, 0] * out_mm[n] for n in order if n < 2 or out_mm[n] < 0.7 * room_mm]
     left = eater.integers(1, len(spots)) if eater else len(spots)
     chosen = hand.permutation(spots)[:left]
-    return [part for spot in chosen for part in _set_down(hand, each, centre + spot, floor)]
+    return [part for spot in chosen for part in set_down(hand, each, centre + spot, floor)]
 
 
 def heap(rng, palette, scans, centre, room_mm: float, floor: Field, scattered: bool) -> list[Part]:

@@ -22,7 +22,9 @@ class Scene:
     kind: str
 
 
-def meal(rng: np.random.Generator, scans: Scans, *, varied: bool, eater=None) -> Scene:
+def meal(
+    rng: np.random.Generator, scans: Scans, *, varied: bool, eater=None, serve=foods.serving
+) -> Scene:
     """With `varied`, also what cannot be measured: no plate, odd dishes, nothing to eat."""
     kinds = {"plate": 7, "deep": 2.2 if varied else 0.9, "bowl": 0.15}
     odd = {"bowl": 2.2, "square": 0.4, "oval": 1.5, "none": 0.8}
@@ -37,7 +39,7 @@ def meal(rng: np.random.Generator, scans: Scans, *, varied: bool, eater=None) ->
     if not varied or kind == "none" or rng.random() > 0.17:
         palette = paints.PALE if white_on_white else None
         room_mm = dish.radius_mm * (0.75 if kind in ("bowl", "oval") else 1)
-        served = foods.serving(rng, dish.floor, room_mm, scans, palette, eater)
+        served = serve(rng, dish.floor, room_mm, scans, palette, eater)
         parts += [replace(part, measured=True) for part in served]
     parts += _clutter(rng, dish, 1 if varied else 0.3)
     if varied and kind != "none":
