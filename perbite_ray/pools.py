@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import RayError
@@ -26,7 +26,17 @@ _START_WITHIN_S = 3600
 """Long enough to download a model."""
 _LOOK_EVERY_S = 1
 _TELL_AFTER_S = 20
+_LOSS_NOTICED_S = 90
+"""Until Ray has noticed that a node is lost, its workers only seem to crash."""
 _log = logging.getLogger("perbite")
+
+
+class _Failure(NamedTuple):
+    """Why a node was left out of a pool."""
+
+    node_id: str
+    message: str
+    sure_after_s: float
 
 
 class Pools:
@@ -40,7 +50,7 @@ class Pools:
         self._seats: dict[SeatPlan, list[Seat]] = {plan: [] for plan in placement.plans}
         self._granted: Counter[SeatPlan] = Counter()
         self._failed_starts: Counter[tuple[Queue, str]] = Counter()
-        self._last_failure: dict[Queue, str] = {}
+        self._last_failure: dict[Queue, _Failure] = {}
         self._unserved_since: dict[Queue, float] = {}
         self._told: set[Queue] = set()
         self._chores = asyncio.TaskGroup()
@@ -138,7 +148,8 @@ class Pools:
         except TimeoutError:
             reply = Reply(error=f"It was not ready in {_START_WITHIN_S} s. Run `perbite fetch`.")
         except RayError as error:
-            reply = Reply(error="It crashed. Check that the node has memory.", trace=str(error))
+            crashed = "It crashed. Check that the node has memory."
+            reply = Reply(error=crashed, trace=str(error), spoiled=True)
         queue.starting.discard(slot)
         if slot not in queue.slots:
             return
@@ -157,7 +168,8 @@ class Pools:
         _log.error("%s\n%s", message, reply.trace)
         self._failed_starts[queue, seat.node_id] += 1
         if self._failed_starts[queue, seat.node_id] >= _STARTS_ON_A_NODE:
-            self._last_failure[queue] = message
+            sure_after_s = _LOSS_NOTICED_S if reply.spoiled else 0
+            self._last_failure[queue] = _Failure(seat.node_id, message, sure_after_s)
             for unused in [slot, *queue.empty]:
                 if unused.seat.node_id == seat.node_id:
                     queue.forget(unused)
@@ -201,9 +213,13 @@ class Pools:
         tried = {seat.node_id for seat in self._seats[queue.plan]}
         untried = any(queue.plan.fits(nodes[one]["Resources"]) for one in nodes.keys() - tried)
         waited_s = time.monotonic() - self._unserved_since.setdefault(queue, time.monotonic())
-        if not untried and (failure := self._last_failure.get(queue)):
-            raise PerBiteError(f"{failure}\nOnce that is put right, the same command resumes.")
-        if not (untried or self._launches) and waited_s > self._launch.settings.stage_timeout_s:
+        failure = self._last_failure.get(queue)
+        if not untried and failure and failure.node_id in nodes:
+            if waited_s >= failure.sure_after_s:
+                raise PerBiteError(
+                    f"{failure.message}\nOnce that is put right, the same command resumes."
+                )
+        elif not (untried or self._launches) and waited_s > self._launch.settings.stage_timeout_s:
             raise PerBiteError(
                 f"No node can take a {queue.pool.name} worker, and none has joined in "
                 f"{waited_s:.0f} s. Add one, and run the same command to resume."

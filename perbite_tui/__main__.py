@@ -1,5 +1,5 @@
 """`python -m perbite_tui` is the `perbite` command."""
 
-from perbite_tui.cli import main
+from perbite_tui.cli import program
 
-main()
+program()

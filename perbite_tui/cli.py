@@ -55,7 +55,6 @@ def perbite(
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # Importing makes millions of objects, and next to no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name must not fail for the terminal's sake.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -63,5 +62,13 @@ def main() -> None:
     except PerBiteError as error:
         say(str(error))
         sys.exit(Exit.REFUSED if isinstance(error, InputRefused) else Exit.ERROR)
+
+
+def program() -> None:
+    """`main`, in a process of its own."""
+    gc.set_threshold(100_000)  # Importing makes millions of objects, and next to no garbage.
+    try:
+        main()
     finally:
+        gc.collect(1)
         gc.freeze()  # Or Python would spend a second at its exit looking through PyTorch's objects.

@@ -27,6 +27,8 @@ class RiggedSegmenter(ColourSegmenter):
         if (control / "unloadable").exists():
             raise RuntimeError("the checkpoint is damaged")
         _note(control, "load", weights=self.weights, token=os.environ.get("HF_TOKEN"))
+        while (control / "slow_to_load").exists():
+            time.sleep(0.05)
         return Rigged(control)
 
 

@@ -107,11 +107,13 @@ def test_photos_that_share_a_gpu_worker_survive_a_neighbours_crash(lab, cluster)
     assert lab.volumes()[:6] == lab.undisturbed()[:6]
 
 
-def test_with_every_node_lost_the_run_ends_and_later_resumes(lab, cluster):
-    hold_everything(lab.serve(2))
+def test_with_every_node_lost_the_run_ends_and_later_resumes(lab, cluster, monkeypatch):
+    monkeypatch.setattr("perbite_ray.pools._STARTS_ON_A_NODE", 1)
+    lab.serve(3)
+    (lab.control / "slow_to_load").touch()  # Workers that die while loading look like crashes.
 
     def lose_all():
-        wait_until(lambda: working(lab))
+        wait_until(lambda: len(lab.events("load")) == 3)
         cluster.lose(cluster.large)
         cluster.lose(cluster.small)
 
@@ -123,7 +125,7 @@ def test_with_every_node_lost_the_run_ends_and_later_resumes(lab, cluster):
     finally:
         losing.join()
         cluster.large, cluster.small = cluster.add(gpus=2), cluster.add(gpus=1)
-    lab.release()
+    (lab.control / "slow_to_load").unlink()
     lab.run(cluster.address)
     assert lab.volumes() == lab.undisturbed()
 

@@ -142,7 +142,7 @@ def test_a_local_fingerprint_follows_the_files(tmp_path):
 
 def test_asking_what_a_model_needs_imports_nothing_heavy():
     script = (
-        "import sys; from perbite_core.models.specs import HunyuanSpec\n"
+        "import sys; from perbite_core.models.large_specs import HunyuanSpec\n"
         "spec = HunyuanSpec(variant='2.1'); spec.missing_software()\n"
         "spec.weight_sources()[0].on_disk()\n"
         "print({'torch', 'numpy', 'huggingface_hub.hf_api'} & set(sys.modules))"
