@@ -82,7 +82,7 @@ def time_one_photo(pairs: dict[str, list[Pair]]) -> None:
     for work in both:
         work(pairs["small"][-1][0])
     for size, of_size in pairs.items():
-        timings = [[seconds(work, before) for work in both] for before, _ in of_size[:3]]
+        timings = [[seconds(work, before) for work in both] for before, _ in of_size[:5]]
         ours_s, stock_s = np.median(timings, axis=0)
         print(
             f"one photo, {size}: {ours_s:.2f} s; stock SAM {stock_s:.2f} s; {stock_s / ours_s:.1f}x"

@@ -103,12 +103,9 @@ def _schedules(head: Head, recipe: Recipe, steps: int, pace: float) -> list[OneC
 def fit(recipe: Recipe, folder: Path, epochs: int, *, refine: bool) -> Head:
     torch.manual_seed(0)
     fitting, held_out = read_scenes(folder, recipe)
-    head, steps = (
-        (recipe.head.fitted("cpu").requires_grad_() if refine else recipe.head()).to(
-            memory_format=torch.channels_last
-        ),
-        len(fitting) // recipe.batch_size,
-    )
+    head = recipe.head.fitted("cpu").requires_grad_() if refine else recipe.head()
+    head.to(memory_format=torch.channels_last)
+    steps = len(fitting) // recipe.batch_size
     schedules = _schedules(head, recipe, epochs * steps, 0.2 if refine else 1)
     for epoch in range(epochs):
         head.train()
