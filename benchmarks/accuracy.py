@@ -26,7 +26,7 @@ MANIFESTS = {
     "leftovers": "leftovers/manifest.csv",
     "fused": "fused/manifest.csv",
 }
-UNMEASURABLE = ("ecustfd/no_plate", "leftovers/whole_trays")
+UNMEASURABLE = ("ecustfd/no_plate/*", "trays/photos/tray[12].jpg")
 FIGURES = {
     "failed states": "SELECT count_if(status = 'failed') || ' of ' || count(*) FROM states",
     "state MAPE": """
@@ -100,7 +100,7 @@ def report_set(manifest: Path, out: Path) -> None:
 
 def report_refusals(data: Path, out: Path) -> None:
     manifest = out.with_suffix(".csv")
-    photos = [photo for folder in UNMEASURABLE for photo in sorted((data / folder).iterdir())]
+    photos = [photo for pattern in UNMEASURABLE for photo in sorted(data.glob(pattern))]
     with manifest.open("w", newline="") as file:
         rows = [(f"{one.parent.name}/{one.stem}", one.resolve(), 220) for one in photos]
         csv.writer(file).writerows([("item", "before", "plate_diameter_mm"), *rows])

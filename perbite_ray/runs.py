@@ -75,7 +75,7 @@ def run(
         else:
             machines = [this_machine(models)]
         verdict = judge(models, machines)
-        for note in (*study.notes, *verdict.notes):
+        for note in (*study.reading, *study.notes, *verdict.notes):
             tell(note)
         if verdict.obstacles:
             heading = f"The {settings.profile} profile cannot run:"

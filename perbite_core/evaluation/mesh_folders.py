@@ -16,7 +16,7 @@ from perbite_core.geometry.chamfer import chamfer
 from perbite_core.geometry.solid import closed_volume_ml
 from perbite_core.inputs.meshes import MESH_SUFFIXES, read_mesh
 from perbite_core.inputs.naming import state_name
-from perbite_core.inputs.quantities import PLATE_DIAMETER_MM
+from perbite_core.inputs.quantities import LENGTHS_MM, plain
 
 _ITEM_AND_STATE = re.compile(r"(.+?)[ _-]+([^ _-]+)")
 
@@ -100,9 +100,9 @@ def _volume_ml(mesh: trimesh.Trimesh, role: str) -> float:
 
 
 def _unit_mm(unit: str) -> float:
-    if unit.lower() not in PLATE_DIAMETER_MM.units:
+    if plain(unit).strip() not in LENGTHS_MM:
         raise InputRefused(f"{unit!r} is not a unit of length. Use mm, cm, m or in.")
-    return PLATE_DIAMETER_MM.units[unit.lower()]
+    return LENGTHS_MM[plain(unit).strip()]
 
 
 def _meshes_by_name(folder: Path) -> dict[str, Path]:

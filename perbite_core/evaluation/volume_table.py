@@ -6,16 +6,13 @@ from pathlib import Path
 
 from perbite_core.errors import InputRefused
 from perbite_core.evaluation.outside import Entry
+from perbite_core.inputs.columns import VOLUMES
 from perbite_core.inputs.naming import check_pairing, item_of, state_of
-from perbite_core.inputs.quantities import VOLUME_ML
-from perbite_core.inputs.tables import Problems, Row, read_table
-
-_COLUMNS = ("item", "state", "volume_ml", "true_volume_ml")
-_PREDICTED_ML = replace(VOLUME_ML, most=1e9)
-"""A wild prediction is to be scored, not refused."""
+from perbite_core.inputs.tables import Problems, Row, counted, read_table
 
 
-def read_volumes(path: Path) -> list[Entry]:
+def read_volumes(path: Path) -> tuple[list[Entry], list[str]]:
+    """The entries, and how the table was read."""
     if not path.is_file():
         raise InputRefused(
             f"There is no table at {path}. Name a CSV or xlsx file of volumes, "
@@ -23,7 +20,8 @@ def read_volumes(path: Path) -> list[Entry]:
         )
     problems = Problems(path)
     entries: dict[tuple[str, str], tuple[Row, Entry]] = {}
-    for row in read_table(path, _COLUMNS):
+    table = read_table(path, VOLUMES, [[column.name for column in VOLUMES]], problems)
+    for row in table.rows:
         if entry := _entry(row, problems):
             first_row, first = entries.setdefault((entry.item, entry.state), (row, entry))
             if first != entry:
@@ -39,12 +37,11 @@ def read_volumes(path: Path) -> list[Entry]:
     return [
         replace(entry, warning=unpaired) if has_pairs and counts[entry.item] == 1 else entry
         for _, entry in entries.values()
-    ]
+    ], table.described(counted(len(counts), "item"), "Not used")
 
 
 def _entry(row: Row, problems: Problems) -> Entry | None:
-    volume_ml = problems.parsed(row, "volume_ml", _PREDICTED_ML.parse)
-    true_volume_ml = problems.parsed(row, "true_volume_ml", VOLUME_ML.parse)
+    volume_ml, true_volume_ml = map(row.numbers.get, ("volume_ml", "true_volume_ml"))
     item, state = item_of(row, problems), state_of(row, problems)
     if item is None or state is None:
         return None

@@ -1,84 +1,107 @@
-"""A manifest's columns, and the bringing of its other layouts to one row an observation."""
+"""The columns of each kind of table, and the words by which people name them."""
 
-import difflib
-import re
-from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
 
-from perbite_core.errors import InputRefused
 from perbite_core.inputs import quantities
-from perbite_core.inputs.tables import Problems, Row
+from perbite_core.inputs.headings import Column
 
-PORTION = {
-    "served_g": quantities.SERVED_G,
-    "density_g_per_ml": quantities.DENSITY,
-    "kcal_per_100g": quantities.ENERGY,
-}
-NUMBERS = PORTION | {
-    "plate_diameter_mm": quantities.PLATE_DIAMETER_MM,
-    "plate_depth_mm": quantities.PLATE_DEPTH_MM,
-    "focal_35mm": quantities.FOCAL_35MM,
-    "true_volume_ml": quantities.VOLUME_ML,
-}
+PAIR = ("before", "after")
 OBSERVATIONS = ("image", "mesh", "video")
 FILES = (*OBSERVATIONS, "food_mask", "plate_mask", "reference_mesh")
-PAIR = ("before", "after")
+SERVING = ("served_g", "density_g_per_ml", "kcal_per_100g")
 PER_STATE = ("state", "food_mask", "plate_mask", "true_volume_ml", "reference_mesh")
-_PLATE_HEADING = re.compile(r"(?:plate_?(diameter|depth)|(diameter))(?:_?(mm|cm|in|inches))?")
 
+_SOURCES = (*OBSERVATIONS, *PAIR)
+_FILE = "file|name|path"
+_PHOTO = "image|photo(?:graph)?|picture|pic|img"
+_DISH = "plate|dish|bowl|rim"
+_FOOD = "food|portion|serv|meal|plate|dish|before|after|left|waste|eaten|consumed|amount|initial"
+_TRUE = "true|truth|groundtruth|gt|actual|reference"
+_LENGTH = "(?:^|_)(?:mm|cm|in)(?:_|$)"
+_GRAMS, _WEIGHT = "(?:^|_)(?:g|oz)$", "(?:^|_)(?:weight|weighed|wt|mass)"
 
-def long_form(source: Path, rows: list[Row], problems: Problems) -> list[Row]:
-    """The rows under the standard column names, with a wide row made two."""
-    headings = list(dict.fromkeys(heading for row in rows for heading in row.cells))
-    plate_units = {}
-    for heading in headings:
-        if plate := _PLATE_HEADING.fullmatch(heading):
-            plate_units[heading] = f"plate_{plate[1] or plate[2]}_mm", plate[3] or "mm"
-    standard = [column for column, _ in plate_units.values()]
-    if len(set(standard)) < len(standard):
-        raise InputRefused(f"{source} gives the plate's size twice: {', '.join(plate_units)}.")
-    for heading in set(headings) - set(plate_units):
-        # As a label, a misspelt column would be ignored without a word.
-        meant = difflib.get_close_matches(heading, [*NUMBERS, *FILES[3:]], n=1, cutoff=0.88)
-        if meant and meant[0] not in [*headings, *standard]:
-            raise InputRefused(
-                f"{source} has a column {heading}. Name it {meant[0]} or, if it is a label, "
-                "something less alike."
-            )
-    for row in rows:
-        for heading, (column, unit) in plate_units.items():
-            if text := row.value(heading):
-                bare = text[-1].isdigit() and unit != "mm"
-                del row.cells[heading]
-                row.cells[column] = f"{text} {unit}" if bare else text
-            else:
-                row.cells.pop(heading, None)
+ITEM = Column("item", "item", "id|name|number|no|code", unless=("item",))
+STATE = Column(
+    "state",
+    "state|timepoint|before(?:or|per)after",
+    "id|name|number",
+    unless=("state", *PAIR),
+)
+FOOD = Column("food", "foods?", "name|item|description", unless=("food",))
+DENSITY = Column(
+    "density_g_per_ml", "density", "food|bulk", quantities.DENSITY, lookalike="densit|g/(?:ml|cm)"
+)
+_KCAL = Column(
+    "kcal_per_100g",
+    "(?<!kj)(?<!kjper)(?:per)?100g(?!.*kj)",
+    "energy|food",
+    quantities.ENERGY,
+    needs_unit=True,
+    lookalike="(?:energy|kcal|kj).*(?:100|per_g|/g)",
+)
+# Food tables often give both units side by side.
+_KJ = replace(_KCAL, key="(?:per)?100g", unless=("kcal_per_100g",))
+TRUE_VOLUME = Column(
+    "true_volume_ml", f"(?:{_TRUE})vol(?:ume)?|vol(?:ume)?(?:{_TRUE})", "food", quantities.VOLUME_ML
+)
 
-    if set(OBSERVATIONS) & set(headings):
-        return rows
-    if not set(PAIR) & set(headings):
-        raise InputRefused(
-            f"{source} names no photos. It needs the columns state and image, or before and after."
-        )
-    if unclear := [column for column in PER_STATE if column in headings]:
-        raise InputRefused(
-            f"{source} has before and after on one row, so {unclear[0]} could mean either photo. "
-            "Give each photo a row of its own, with the columns item, state and image."
-        )
-    first_rows: dict[str, Row] = {}
-    for row in (row for row in rows if "item" in row.cells):
-        first = first_rows.setdefault(row.cells["item"], row)
-        if first.cells != row.cells:
-            problem = f"{first.place} has this name too. Give each plate a name of its own."
-            problems.add(row, "item", problem)
-    return [photo for row in rows for photo in _photos_of_wide(row)]
+MANIFEST = (
+    ITEM,
+    *(Column(s, s, f"{_PHOTO}|{_FILE}|meal|eating", unless=_SOURCES) for s in PAIR),
+    STATE,
+    Column("image", f"{_PHOTO}|file", _FILE, unless=_SOURCES),
+    Column("mesh", "mesh", _FILE, unless=_SOURCES),
+    Column("video", "video", _FILE, unless=_SOURCES),
+    Column("food_mask", "foodmask|maskoffood", _FILE),
+    Column("plate_mask", "(?:plate|dish)mask|maskofplate", _FILE),
+    Column("reference_mesh", f"(?:{_TRUE})mesh", _FILE),
+    Column(
+        "plate_depth_mm",
+        "depth",
+        f"{_DISH}|inside|inner",
+        quantities.PLATE_DEPTH_MM,
+        lookalike=f"depth|deep|(?:{_DISH}).*height|height.*(?:{_DISH})",
+    ),
+    Column(
+        "plate_diameter_mm",
+        "diamet(?:er|re)|diam|dia",
+        f"{_DISH}|outer|outside",
+        quantities.PLATE_DIAMETER_MM,
+        lookalike=f"diam|radius|\u00f8|^(?:size|width).*{_LENGTH}"
+        f"|^(?=.*(?:{_DISH})).*(?:size|width|length|across|circumference|{_LENGTH})",
+    ),
+    Column(
+        "focal_35mm",
+        "focal(?:length)?(?:in)?35|35mm(?:equivalent|equiv)?focal",
+        "length|equivalent|equiv|film|format",
+        quantities.FOCAL_35MM,
+    ),
+    TRUE_VOLUME,
+    Column(
+        "served_g",
+        "served|serving|portion|offered",
+        "weight|wt|mass|amount|size|food|net|total",
+        quantities.SERVED_G,
+        needs_unit=True,
+        lookalike=f"^(?:g|weight|wt|mass)$|{_WEIGHT}.*{_GRAMS}"
+        f"|^(?=.*(?:{_FOOD})).*(?:{_WEIGHT}|{_GRAMS}|^g_)",
+    ),
+    DENSITY,
+    _KCAL,
+    _KJ,
+)
 
+FOODS = (FOOD, DENSITY, replace(_KCAL, lookalike="energy|kcal|kj"), _KJ)
 
-def _photos_of_wide(row: Row) -> Iterator[Row]:
-    shared = {column: text for column, text in row.cells.items() if column not in PAIR}
-    for state in [state for state in PAIR if row.value(state)] or ["before"]:
-        yield Row(
-            row.place,
-            shared | {"state": state, "image": row.cells.get(state, "")},
-            {"image": state},
-        )
+VOLUMES = (
+    ITEM,
+    STATE,
+    TRUE_VOLUME,
+    Column(
+        "volume_ml",
+        "vol(?:ume)?",
+        "predicted|pred|estimated|est|food",
+        # A wild prediction is to be scored, not refused.
+        replace(quantities.VOLUME_ML, most=1e9),
+    ),
+)

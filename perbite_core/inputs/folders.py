@@ -9,6 +9,7 @@ from perbite_core.inputs.records import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from perbite_core.inputs.tables import Row, listed
 
 _NAME = re.compile(r"(?:(.*?)[ _.-]+)?(before|after)", re.IGNORECASE)
+_LIVE_PHOTOS = {".mov": (".heic", ".heif", ".jpg", ".jpeg"), ".mp4": (".heic", ".heif")}
 
 
 def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
@@ -19,14 +20,18 @@ def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
         nested = [inner for entry in entries if entry.is_dir() for inner in _listed(entry)]
     except OSError as error:
         raise InputRefused(f"{error.filename} cannot be listed: {error.strerror}.") from None
-    for path in [entry for entry in entries if not entry.is_dir()] + nested:
+    files = [entry for entry in entries if not entry.is_dir()] + nested
+    names = {str(path).lower() for path in files}
+    for path in files:
         relative = path.relative_to(folder)
         named = _NAME.fullmatch(path.stem.strip())
-        if path.suffix.lower() in VIDEO_SUFFIXES and not named and _is_text(relative):
+        # A Live Photo's moving copy has its photo's name, which may be before or after.
+        stills = _LIVE_PHOTOS.get(path.suffix.lower(), ())
+        is_live = named or any(str(path.with_suffix(one)).lower() in names for one in stills)
+        if path.suffix.lower() in VIDEO_SUFFIXES and not is_live and _is_text(relative):
             item = unicodedata.normalize("NFC", relative.with_suffix("").as_posix())
             rows.append(Row(relative.as_posix(), {"item": item, "video": relative.as_posix()}))
             continue
-        # A video named before or after is a phone's moving copy of the photo beside it.
         if not named or path.suffix.lower() not in PHOTO_SUFFIXES or not _is_text(relative):
             skipped.append(relative.as_posix())
             continue
@@ -39,7 +44,9 @@ def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
             f"{folder} holds no video, nor photos named like lunch_before.jpg or lunch/before.jpg. "
             "Rename them, or list them in a manifest."
         )
-    return rows, listed("Skipped, as neither a video nor a photo named before or after", skipped)
+    return rows, listed(
+        "Skipped, as neither a meal's video nor a photo named before or after", skipped
+    )
 
 
 def _listed(folder: Path) -> list[Path]:

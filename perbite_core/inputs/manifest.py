@@ -5,15 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from perbite_core.errors import InputRefused
-from perbite_core.inputs.columns import (
-    FILES,
-    NUMBERS,
-    OBSERVATIONS,
-    PAIR,
-    PER_STATE,
-    PORTION,
-    long_form,
-)
+from perbite_core.inputs.columns import FILES, MANIFEST, OBSERVATIONS, PAIR, PER_STATE, SERVING
 from perbite_core.inputs.files import FileFinder
 from perbite_core.inputs.folders import folder_rows
 from perbite_core.inputs.naming import check_pairing, item_of, state_of, state_order
@@ -30,9 +22,18 @@ from perbite_core.inputs.records import (
     Video,
     View,
 )
-from perbite_core.inputs.tables import Problems, Row, listed, read_table
+from perbite_core.inputs.tables import Problems, Row, counted, listed, read_table
+from perbite_core.inputs.wide import long_form
 
-_COLUMNS = ("item", "state", *NUMBERS, *FILES)
+_COLUMNS = {column.name for column in MANIFEST} - set(PAIR)
+_LAYOUTS = (
+    ("item", "state", "image"),
+    ("item", "state", "mesh"),
+    ("item", "video"),
+    ("before", "after"),
+    ("item", "before"),
+    ("item", "after"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,7 @@ def read_study(
     source: Path, plate_diameter_mm: float | None, *, needs_diameter: bool = True
 ) -> Study:
     """`plate_diameter_mm` stands in wherever the manifest gives none."""
-    problems = Problems(source)
+    problems, table = Problems(source), None
     if source.is_dir():
         if needs_diameter and plate_diameter_mm is None:
             raise InputRefused("A folder needs the plate's size: add, say, --plate-diameter 24cm.")
@@ -58,7 +59,8 @@ def read_study(
             "For one plate's photos there is also `perbite measure`."
         )
     elif source.is_file():
-        rows, notes = long_form(source, read_table(source, required=["item"]), problems), []
+        table = read_table(source, MANIFEST, _LAYOUTS, problems)
+        rows, notes = long_form(source, table, problems), []
     else:
         raise InputRefused(f"There is no folder or manifest at {source}.")
 
@@ -78,11 +80,29 @@ def read_study(
             problems.add(own[0].row, "plate_diameter_mm", problem)
     problems.refuse_if_any()
     alone = [item.name for item in items if len(item.states) == 1]
-    return Study(items, (*notes, *listed("Only one state, so no amount eaten", alone)))
+    notes += listed("Only one state, so no amount eaten", alone)
+    content = counted(len(items), "item")
+    reading = table.described(content, "Labels") if table else [f"Read {source}: {content}."]
+    defaults = _defaults(list(entries.values()), plate_diameter_mm)
+    return Study(items, tuple(notes), (*reading, *defaults))
+
+
+def _defaults(items: list[list[_Entry]], diameter_mm: float | None) -> list[str]:
+    """How many rows belong to an item that gives no size of its own."""
+    stand_ins = {
+        "plate_diameter_mm": f"{diameter_mm:g} mm" if diameter_mm else "an estimate",
+        "plate_depth_mm": "a typical plate's",
+    }
+    total, notes = len({entry.row.place for own in items for entry in own}), []
+    for column, stand_in in stand_ins.items():
+        lacking = (own for own in items if not any(column in entry.values for entry in own))
+        if rows := {entry.row.place for own in lacking for entry in own}:
+            notes.append(f"  Default {column}, {stand_in}: {len(rows)} of {counted(total, 'row')}")
+    return notes
 
 
 def _entry(row: Row, finder: FileFinder, problems: Problems) -> _Entry:
-    values: dict[str, Any] = {c: problems.parsed(row, c, kind.parse) for c, kind in NUMBERS.items()}
+    values: dict[str, Any] = dict(row.numbers)
     values |= {column: problems.parsed(row, column, finder.find) for column in FILES}
     observations = [column for column in OBSERVATIONS if row.value(column)]
     if observations == ["video"]:
@@ -103,7 +123,7 @@ def _item(name: str, entries: list[_Entry], default_mm: float | None, problems: 
     if diameter_mm and depth_mm and depth_mm > 0.8 * diameter_mm:
         problem = f"{depth_mm:g} mm is too deep for a dish {diameter_mm:g} mm across."
         problems.add(entries[0].row, "plate_depth_mm", problem)
-    portion = Portion(*(_agreed(entries, column, problems) for column in PORTION))
+    portion = Portion(*(_agreed(entries, column, problems) for column in SERVING))
     path = _agreed(entries, "video", problems)
     if path is None:
         return Item(name, _states(entries, problems), diameter_mm, depth_mm, None, portion)

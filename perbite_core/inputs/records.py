@@ -85,6 +85,8 @@ class Study:
     items: tuple[Item, ...]
     notes: tuple[str, ...] = ()
     """What was skipped or is unusual, for the user to hear of."""
+    reading: tuple[str, ...] = field(default=(), compare=False)
+    """How its tables were read."""
 
     @property
     def label_names(self) -> list[str]:

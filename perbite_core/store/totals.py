@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from perbite_core.errors import InputRefused
-from perbite_core.inputs.tables import column_name
+from perbite_core.inputs.headings import column_name
 from perbite_core.store.rows import identifier
 
 UNITS = ("ml", "g", "kcal")

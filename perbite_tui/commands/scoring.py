@@ -51,7 +51,8 @@ def score(
     else:
         from perbite_core.evaluation.volume_table import read_volumes
 
-        entries = read_volumes(predicted)
+        entries, reading = read_volumes(predicted)
+        say("\n".join(reading))
     figures = evaluate(entries)
     if as_json:
         tables = {name: table.records() for name, table in vars(figures).items()}

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perbite_core.errors import InputRefused
-from perbite_core.inputs import tables
+from perbite_core.inputs import sheets, tables
 from perbite_core.inputs.manifest import read_study
 from perbite_core.inputs.quantities import PLATE_DIAMETER_MM, VOLUME_ML
 
@@ -174,9 +174,9 @@ def test_a_no_break_space_does_not_part_a_pair(read):
 
 
 def test_the_row_limit_counts_only_rows_that_hold_something(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    monkeypatch.setattr(sheets, "MAX_ROWS", 2)
     assert len(read(CLEAN + ",,,,\n" * 500).items) == 1
-    monkeypatch.delattr(tables, "_rows")  # A long file is refused before it is parsed.
+    monkeypatch.delattr(tables, "_table")  # A long file is refused before it is parsed.
     with pytest.raises(InputRefused, match="above the limit of 2 rows"):
         read(CLEAN + "008,before,pics/c.jpg,240,1\n" * 500)
 
