@@ -114,7 +114,7 @@ def film(rng, scenes: list[Scene], path: Path, size, fps: int, pause_s: float) -
 
     with av.open(path, "w") as video:
         stream = video.add_stream("h264", fps, {"preset": "ultrafast", "crf": "23", "g": "60"})
-        stream.width, stream.height = size
+        stream.cctx.width, stream.cctx.height = size
         for number in range(int((spans[-1][1] + rng.choice([0.0, 1.5])) * fps)):
             picture = _table_at(number / fps, scenes, spans)
             moves = (warp(number / fps + shutter) for shutter in (0, 1 / 60))

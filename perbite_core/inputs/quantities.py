@@ -67,7 +67,8 @@ class Quantity:
         """
         text = str(typed).strip()
         match = _NUMBER.fullmatch(_THOUSANDS.sub(r"\1\2\3\4", plain(text)))
-        if not match or (unit := match[2].rstrip(".") or unit or self.unit) not in self.units:
+        unit = (match and match[2].rstrip(".")) or unit or self.unit
+        if not match or unit not in self.units:
             raise InputRefused(
                 f"{text!r} is not a {self.noun}. Write a number, alone for {self.unit} "
                 f"or followed by one of: {', '.join(self.units)}."

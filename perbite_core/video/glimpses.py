@@ -1,12 +1,11 @@
 """A quick look at a video twice a second: is the plate in view, and is anything in the way?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import groupby
 from typing import Any
 
-import av
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +26,8 @@ _GLANCE_PX = 168
 _MAP_PX = 128
 _HAND_SHARE = 0.07
 """Of the plate. Cutlery covers less."""
+CHROMA_BINS = 32
+"""Along each of log(red / green) and log(blue / green), in steps of a tenth."""
 
 
 class Sight(StrEnum):
@@ -46,6 +47,8 @@ class Glimpse:
     rim_share: float = 0.0
     food_share: float = 0.0
     """The food's area over the plate's."""
+    plain_colours: dict[int, float] = field(default_factory=dict)
+    """The share of the plate that is smooth and of each chromaticity bin, the plate's own apart."""
 
 
 def glimpse_clip(spec: PriorSpec, clip: Blob, start_s: float, end_s: float) -> tuple[Glimpse, ...]:
@@ -77,22 +80,22 @@ def glimpse_clip(spec: PriorSpec, clip: Blob, start_s: float, end_s: float) -> t
 
 def extract_frame(clip: Blob, time_s: float) -> Blob:
     for frame in videos.frames(clip, time_s - 1e-3, time_s + STEP_S):
-        return Blob("frame.jpg", photos.jpeg_bytes(videos.upright(frame, photos.WORKING_PX), 95))
+        return Blob("frame.jpg", photos.jpeg_bytes(frame.displayed(photos.WORKING_PX), 95))
     raise Unmeasurable(
         f"{clip.name} has no frame at {time_s:.1f} s. Copy it again from the camera."
     )
 
 
-def _sharpest_of_each_step(frames: Iterator[av.VideoFrame]) -> Iterator[tuple[float, Pixels]]:
-    def detail(frame: av.VideoFrame) -> float:
+def _sharpest_of_each_step(frames: Iterator[videos.Frame]) -> Iterator[tuple[float, Pixels]]:
+    def detail(frame: videos.Frame) -> float:
         return _sharpness(
-            frame.to_ndarray(format="gray", width=480, height=270, interpolation="POINT")
+            frame.coded.to_ndarray(format="gray", width=480, height=270, interpolation="POINT")
         )
 
-    tenths = (next(same) for _, same in groupby(frames, lambda frame: frame.time // 0.1))
-    for _, step in groupby(tenths, lambda frame: frame.time // STEP_S):
+    tenths = (next(same) for _, same in groupby(frames, lambda frame: frame.time_s // 0.1))
+    for _, step in groupby(tenths, lambda frame: frame.time_s // STEP_S):
         best = max(step, key=detail)
-        yield best.time, videos.upright(best, _FRAME_PX)
+        yield best.time_s, best.displayed(_FRAME_PX)
 
 
 def _dish(chances: Floats, shape: tuple[int, ...]) -> Mask | None:
@@ -128,7 +131,22 @@ def _judged(time_s: float, pixels: Pixels, window: Window, chances: Floats, dish
         )
     grey = cv2.cvtColor(window.crop(pixels, 256), cv2.COLOR_RGB2GRAY)
     food_share = float(np.clip(2 * chances[..., Label.FOOD] - 0.5, 0, 1)[disc].mean())
-    return Glimpse(time_s, sight, _sharpness(grey), rim_share, food_share)
+    colours = _plain_colours(window.crop(pixels, _MAP_PX), disc & in_frame, label == Label.PLATE)
+    return Glimpse(time_s, sight, _sharpness(grey), rim_share, food_share, colours)
+
+
+def _plain_colours(picture: Pixels, disc: Mask, plate: Mask) -> dict[int, float]:
+    """Relative to the plate's colour, so that exposure and white balance drop out."""
+    if not (disc & plate).any():
+        return {}
+    logs = np.log(picture.astype(np.float32) + 12)
+    chroma = logs[..., [0, 2]] - logs[..., [1]]
+    steps = np.rint((chroma - np.median(chroma[disc & plate], axis=0)) * 10).astype(int)
+    ranges = cv2.morphologyEx(logs, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    counted = disc & (ranges.max(axis=2) < 0.06) & steps.any(axis=2)
+    bins = (steps[counted] + CHROMA_BINS // 2).clip(0, CHROMA_BINS - 1) @ [CHROMA_BINS, 1]
+    shares = np.bincount(bins) / disc.sum()
+    return {one: round(float(shares[one]), 4) for one in np.flatnonzero(shares > 0.001).tolist()}
 
 
 def _sharpness(grey: NDArray[Any]) -> float:

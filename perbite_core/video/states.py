@@ -40,7 +40,8 @@ async def with_states(run: Runner, item: Item, video: Video, settings: Settings)
                 for s in stretches.steady_stretches(seen)
                 if last or s.closing_share > stretches.BARE_SHARE
             ]
-            if found:
+            # A last clip may be too short to show that something lies over the food.
+            if found and (len(seen) * STEP_S > CLIP_S / 2 or start_s == 0):
                 return found[-1] if last else found[0]
         return None
 

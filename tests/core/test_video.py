@@ -31,18 +31,30 @@ def picture(radius_mm):
     return pixels
 
 
-def film(path, story, codec="h264", turns=0):
+OPTIONS = {
+    "h264": {"preset": "superfast", "g": "8"},
+    "hevc": {"preset": "superfast", "g": "8", "x265-params": "log-level=0"},
+    "libsvtav1": {"preset": "12", "g": "8"},
+    "libvpx-vp9": {"deadline": "realtime", "g": "8"},
+}
+
+
+def film(path, story, codec="h264", turns=0, mirrored=False, pixel_aspect=1):
     """Three seconds of each scene, at an uneven frame rate."""
+
+    def coded(radius_mm):
+        pixels = np.rot90(picture(radius_mm)[:, :: -1 if mirrored else 1], turns)
+        return cv2.resize(pixels, None, fx=float(1 / pixel_aspect), fy=1)
+
     with av.open(path, "w") as video:
-        stream = video.add_stream(
-            codec, 10, {"preset": "superfast", "g": "8", "x265-params": "log-level=0"}
-        )
-        stream.height, stream.width = np.rot90(picture(0), turns).shape[:2]
-        stream.set_display_rotation(-90 * turns)
+        stream = video.add_stream(codec, 10, OPTIONS.get(codec))
+        stream.cctx.height, stream.cctx.width = coded(0).shape[:2]
+        stream.cctx.pix_fmt = "yuv422p10le" if codec == "prores" else "yuv420p"
+        stream.cctx.sample_aspect_ratio = pixel_aspect
+        stream.set_display_rotation(-90 * turns, hflip=mirrored)
         for index, radius_mm in enumerate(story):
-            pixels = np.ascontiguousarray(np.rot90(picture(radius_mm), turns))
             for tenth in (0, 2, 3, 6, 10, 13, 17, 20, 21, 26):
-                frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+                frame = av.VideoFrame.from_ndarray(coded(radius_mm), "rgb24")
                 frame.pts, frame.time_base = 30 * index + tenth, Fraction(1, 10)
                 video.mux(stream.encode(frame))
         video.mux(stream.encode())
@@ -50,13 +62,25 @@ def film(path, story, codec="h264", turns=0):
 
 
 @pytest.mark.parametrize(
-    ("name", "codec", "turns"), [("a.mp4", "h264", 0), ("b.MOV", "hevc", 1), ("c.mov", "h264", 3)]
+    ("name", "how"),
+    [
+        ("a.mp4", {}),
+        ("a.MOV", {"codec": "hevc", "turns": 1}),
+        ("a.mov", {"turns": 3}),
+        ("a.mp4", {"codec": "libsvtav1"}),
+        ("a.mp4", {"codec": "libvpx-vp9"}),
+        ("a.mov", {"codec": "prores"}),
+        *(("a.mp4", {"mirrored": True, "turns": turns}) for turns in range(4)),
+        ("a.mp4", {"pixel_aspect": Fraction(4, 3)}),
+        ("a.mov", {"pixel_aspect": Fraction(4, 3), "turns": 1}),
+    ],
+    ids=str,
 )
-def test_a_clip_holds_its_own_frames_upright_and_on_time(tmp_path, name, codec, turns):
-    video = film(tmp_path / name, [50, 40, 30], codec, turns)
+def test_a_clip_holds_its_own_frames_as_displayed_and_on_time(tmp_path, name, how):
+    video = film(tmp_path / name, [50, HAND, 30], **how)
     frames = list(videos.frames(videos.Clip(video, 3.05, 4.5), 3.05, 4.5))
-    assert [frame.time for frame in frames] == pytest.approx([3.2, 3.3, 3.6, 4.0, 4.3])
-    assert cv2.absdiff(videos.upright(frames[0], 1280), picture(40)).mean() < 4
+    assert [frame.time_s for frame in frames] == pytest.approx([3.2, 3.3, 3.6, 4.0, 4.3])
+    assert cv2.absdiff(frames[0].displayed(1280), picture(HAND)).mean() < 4
     assert 8.6 < videos.duration_s(video) < 10
 
 
@@ -98,6 +122,35 @@ def test_only_food_taken_or_added_makes_a_new_state(story, expected):
     states = shares(*story)
     assert [state.opening_share for state in states] == expected
     assert is_refill(*states[-2:]) == (expected[-1] > expected[-2])
+
+
+SKIN = {500: 0.08}
+
+
+@pytest.mark.parametrize(
+    ("story", "expected"),
+    [
+        ([(0.4, {})] * 6 + [(0.2, {})] * 6, [0.4, 0.2]),
+        ([(0.4, SKIN)] * 6 + [(0.0, {})] * 6, [0.4, 0.0]),
+        ([(0.4, {})] * 4 + [(0.2, SKIN)] * 16, [0.4]),
+        ([(0.2, SKIN)] * 6 + [(0.4, {})] * 4, [0.4]),
+        ([(0.4, {})] * 3 + [(0.1, {})] * 4 + [(0.4, {})] * 3, [0.4, 0.4]),
+        ([(0.4, {})] * 3 + [(0.1, {})] + [(0.4, {})] * 3, [0.4]),
+        ([(0.4, {})] * 3 + [(0.39, SKIN)] + [(0.4, {})] * 3, [0.4]),
+    ],
+    ids=["paused", "plain food eaten", "covered last", "covered first", "dip", "blip", "tint"],
+)
+def test_a_pause_parts_a_stretch_and_no_covered_frame_is_chosen(story, expected):
+    # The covered frames are the sharpest, as a plain shape's edge makes them.
+    glimpses = [
+        Glimpse(n * STEP_S, Sight.CLEAR, 2 - share, 1, share, colours)
+        for n, (share, colours) in enumerate(story)
+    ]
+    chosen = [
+        {story[round(time_s / STEP_S)][0] for time_s in stretch.best_times_s(3)}
+        for stretch in steady_stretches(glimpses)
+    ]
+    assert chosen == [{share} for share in expected]
 
 
 def test_a_video_row_has_no_state_and_no_photos(tmp_path):
