@@ -122,7 +122,7 @@ def waiting(options: argparse.Namespace, folder: Path) -> None:
             f"{wall:.1f} s; {1e3 * wall / states:.2f} ms a state, {1e3 * cpu / states:.2f} of CPU"
         )
 
-    with session.private(gpus=0, cpus=options.workers):
+    with session.private(gpus=(), cpus=options.workers):
         scheduler = waiting_scheduler(outputs, options.stage_ms / 1000, options.workers, readings)
         with patch("perbite_ray.scheduler.Scheduler", scheduler):
             whole = timed_run("auto")

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ from perbite_core.results import StateResult
 from perbite_core.settings import Settings
 from perbite_core.store import publish
 from perbite_core.store.cache import key_of, now
-from perbite_core.store.folder import RunFolder
-from perbite_core.store.journal import Journal, Line
+from perbite_core.store.folder import Damaged, RunFolder
+from perbite_core.store.journal import Journal, Line, mend
 from perbite_core.stored_runner import Executor, StoredRunner
 
 _log = logging.getLogger("perbite")
@@ -41,6 +42,7 @@ class Launch:
         self.tell = tell
         self.on_state: Callable[[StateResult], None] = lambda result: None
         method_key = key_of(self.code, settings.model_dump(exclude={"stage_timeout_s"}), revisions)
+        trusted_until_s = self._repair()
         self._plan = Plan(run, study, method_key, bites=settings.bites, tell=tell)
         self._record: dict[str, Any] = {
             "phase": "running",
@@ -54,9 +56,10 @@ class Launch:
             "workers": [],
         }
         items = self._plan.numbered_items
-        self.journal = Journal(run, (line for one in items for line in self._plan.lines(*one)))
+        planned = (line for one in items for line in self._plan.lines(*one))
+        self.journal = Journal(run, planned, self._keep_earlier)
         self.note(launch=self.journal.launch)
-        settled = self.journal.settled_items()
+        settled = self.journal.settled_items(trusted_until_s)
         self.remaining = [(item, first_id) for item, first_id in items if item.name not in settled]
         self.state_count = sum(len(item.states) for item, _ in items)
         self.remaining_states = sum(len(item.states) for item, _ in self.remaining)
@@ -128,6 +131,23 @@ class Launch:
         self.remaining_states += len(found)
         return [StoredRunner(self, executor, line, rank) for line in found]
 
+    def _repair(self) -> float:
+        """Returns the time up to which the last launch vouches for its files."""
+        for path in mend(self.run):
+            self.tell(f"{path} was damaged. What it held is being restored.")
+        try:
+            record = self.run.record()
+        except Damaged as damage:
+            self.tell(f"{damage.path} was damaged, and is being written again.")
+            self.run.write_record(record := {})
+        moment = record.get("ended_at") or record.get("started_at")
+        # File times come from a coarser clock.
+        return datetime.fromisoformat(moment).replace(tzinfo=UTC).timestamp() - 1 if moment else 0
+
+    def _keep_earlier(self) -> None:
+        kept = publish.keep_earlier(self.run)
+        self.tell(f"This run changes or drops earlier results. They are kept as {kept}.")
+
     def _tell_if_kept(self, kept: Path | None) -> None:
         if kept:
-            self.tell(f"results.duckdb had been changed, and is kept as {kept}.")
+            self.tell(f"results.duckdb had been changed or damaged, and is kept as {kept}.")

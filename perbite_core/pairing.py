@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise, zip_longest
 
+from scipy.optimize import isotonic_regression
+
 from perbite_core import intervals
 from perbite_core.geometry.trajectory import monotone_trajectory
 from perbite_core.models import pair_head
@@ -21,17 +23,25 @@ def pair(
     calibration = calibration or fitted_calibration()
     helpings: list[list[StateResult]] = []
     for result in (result for result in results if not result.error):
-        if (
-            helpings
-            and result.state not in seen_refills
-            and not intervals.grew(helpings[-1][-1], result, calibration)
+        if helpings and not (
+            result.state in seen_refills or _grew(helpings[-1], result, calibration)
         ):
             helpings[-1].append(result)
         else:
             helpings.append([_as_refill(result) if helpings else result])
+    if len(results) == len(helpings) == 2 and not seen_refills:
+        helpings[1] = [replace(one, flags=(*one.flags, "maybe_swapped")) for one in helpings[1]]
     measured = [one for helping in helpings for one in _falling(_compared(helping, calibration))]
     by_state = {result.state: result for result in measured}
     return intervals.with_intervals([by_state.get(one.state, one) for one in results], calibration)
+
+
+def _grew(helping: list[StateResult], result: StateResult, calibration: Calibration) -> bool:
+    """On its own, once compared with the state before, or through several small rises."""
+    last = helping[-1]
+    level_ml = isotonic_regression([one.volume_ml for one in helping], increasing=False).x[-1]
+    pairs = [(replace(last, volume_ml=level_ml), result), _compared([last, result], calibration)]
+    return any(intervals.grew(before, after, calibration) for before, after in pairs)
 
 
 def _compared(helping: list[StateResult], calibration: Calibration) -> list[StateResult]:
@@ -72,10 +82,7 @@ def _falling(helping: list[StateResult]) -> list[StateResult]:
     if len(helping) < 3 or not served:
         return helping
     fit = monotone_trajectory([one.volume_ml or 0 for one in served])
-    fitted = {
-        one.state: replace(_as_refill(one) if n in fit.refills else one, volume_ml=volume_ml)
-        for n, (one, volume_ml) in enumerate(zip(served, fit.volumes_ml, strict=True))
-    }
+    fitted = {one.state: replace(one, volume_ml=ml) for one, ml in zip(served, fit, strict=True)}
     return [fitted.get(one.state, one) for one in helping]
 
 

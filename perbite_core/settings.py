@@ -50,6 +50,20 @@ class Settings(BaseModel):
     stage_timeout_s: float = Field(default=1800, gt=0)
     """A stage that takes longer is taken to hang."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _over_the_profile(cls, given: dict[str, Any]) -> dict[str, Any]:
+        profile = str(given.get("profile", "fast")).lower()
+        if profile not in PROFILES:
+            raise InputRefused(
+                f"There is no profile {profile!r}. Choose from {', '.join(PROFILES)}."
+            )
+        merged = PROFILES[profile] | given | {"profile": profile}
+        for role in ("segmenter", "shape"):
+            if isinstance(merged[role], dict):
+                merged[role] = PROFILES[profile][role] | merged[role]
+        return merged
+
     @model_validator(mode="after")
     def _cue_needs_a_generated_mesh(self) -> Self:
         if self.scale == "moge" and not (self.generates and isinstance(self.segmenter, Sam3Spec)):
@@ -87,13 +101,7 @@ def load_settings(
         written = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
     except (OSError, ValueError) as error:
         raise InputRefused(f"{config} cannot be read as TOML: {error}.") from None
-    profile = str(profile or written.get("profile", "fast")).lower()
-    if profile not in PROFILES:
-        raise InputRefused(f"There is no profile {profile!r}. Choose from {', '.join(PROFILES)}.")
-    merged = PROFILES[profile] | written | changes | {"profile": profile}
-    for role in ("segmenter", "shape"):
-        if isinstance(merged[role], dict):
-            merged[role] = PROFILES[profile][role] | merged[role]
+    merged = written | changes | ({"profile": profile} if profile else {})
     try:
         return Settings.model_validate(merged)
     except ValidationError as invalid:

@@ -65,6 +65,15 @@ class Sighting:
             )
         return looks_bare and self.layout.food_share < _CRUMB_SHARE
 
+    def shows_food(self) -> bool:
+        """Even if the photo cannot be measured."""
+        if self.layout is None or (self.layout.edge_on and self.layout.food_share < _CRUMB_SHARE):
+            return False
+        try:
+            return not self.is_bare()
+        except Unmeasurable:
+            return True
+
     def pictured(self, result: StateResult) -> StateResult:
         picture = self.photo.picture if self.photo else None
         result = replace(result, photo=picture, frame_time_s=self.view.time_s)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.relief import GRAZING_DEG
 from perbite_core.reconstruction import Method, reconstruct
 from perbite_core.results import Shape, StateResult
@@ -21,6 +22,11 @@ async def measure_views(
     usable = [(sightings[position], shape) for position, shape in own_shapes.items()]
     # Food that one photo shows is there, whatever another misses.
     usable = [(seen, shape) for seen, shape in usable if shape.volume_ml] or usable
+    if not usable[0][1].volume_ml and any(seen.shows_food() for seen in sightings):
+        raise Unmeasurable(
+            "One photo shows a bare plate, and another, which cannot be measured, shows food. "
+            "Check that both are of this state, or supply a food_mask."
+        )
     if len(sightings) == 1:
         return usable[0]
     usable.sort(key=lambda view: (_is_grazing(view[0], method), view[1].log_spread))

@@ -48,8 +48,11 @@ def survey(models: Sequence[ModelSpec]) -> list[Machine]:
             cause = str(error).strip().splitlines()[-1]
             remedy = "Install the same PerBite in the environment in which Ray runs there."
             found = Machine("", 0, 0, lacks={None: [f"PerBite does not run ({cause}). {remedy}"]})
-        offered = offering(node_name(node), node["Resources"], found.gpus_gb)
-        machines.append(replace(offered, lacks=found.lacks))
+        resources = dict(node["Resources"])
+        if any(card.problem for card in found.cards):
+            resources["GPU"] = min(resources.get("GPU", 0), len(found.gpus_gb))
+        offered = offering(node_name(node), resources, found.gpus_gb)
+        machines.append(replace(offered, lacks=found.lacks, cards=found.cards))
     return machines + [machine for head in heads for machine in ray.get(head)]
 
 

@@ -37,10 +37,10 @@ def interrupts_deferred() -> Iterator[None]:
             signal.raise_signal(caught[0])
 
 
-def run_until_stopped(work: Coroutine[Any, Any, None], should_stop: Callable[[], bool]) -> None:
+def run_until_stopped(work: Coroutine[Any, Any, None], *checks: Callable[[], None]) -> None:
     """Runs the work on a thread of its own, so that no interrupt lands in the middle of a write.
 
-    That also leaves a notebook's event loop alone. Raises `KeyboardInterrupt` if it was stopped.
+    That also leaves a notebook's event loop alone. A check stops the work by raising.
     """
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
@@ -48,9 +48,9 @@ def run_until_stopped(work: Coroutine[Any, Any, None], should_stop: Callable[[],
         running = thread.submit(loop.run_until_complete, task)
         try:
             while wait([running], _LOOK_EVERY_S).not_done:
-                if should_stop():
-                    raise KeyboardInterrupt
-        except KeyboardInterrupt:
+                for check in checks:
+                    check()
+        except BaseException:
             loop.call_soon_threadsafe(task.cancel)
             raise
         finally:

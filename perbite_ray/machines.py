@@ -3,11 +3,11 @@
 import math
 import os
 import socket
-import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
 
+from perbite_core.models.devices import Gpu, probe_apart
 from perbite_core.models.loaded import weights_of, why_unobtainable
 from perbite_core.models.specs import ModelSpec
 
@@ -25,6 +25,8 @@ class Machine:
     """For a node type, how many the autoscaler may start. 0 for a machine that is running."""
     lacks: dict[ModelSpec | None, list[str]] = field(default_factory=dict)
     """What keeps each model from loading here, with the remedy. Under None, any stage."""
+    cards: tuple[Gpu, ...] = ()
+    """All that were tried. `gpus_gb` has only those that compute."""
 
     def __str__(self) -> str:
         sizes = ["size unknown" if gb == UNKNOWN_GB else f"{gb:.0f} GB" for gb in self.gpus_gb]
@@ -45,20 +47,11 @@ def this_machine(models: Sequence[ModelSpec], hub_token: str | None = None) -> M
         for spec in models
     }
     memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    return Machine(socket.gethostname(), os.cpu_count() or 1, memory_gb, gpus_gb(), lacks=lacks)
+    cards = tuple(probe_apart() if models else ())
+    gpus_gb = tuple(card.memory_gb for card in cards if not card.problem)
+    return Machine(socket.gethostname(), usable_cpus(), memory_gb, gpus_gb, 0, lacks, cards)
 
 
-def gpus_gb() -> tuple[float, ...]:
-    """The memory of each GPU that this process may use, found without loading PyTorch."""
-    if version("torch").endswith("+cpu"):
-        return ()
-    query = ["nvidia-smi", "--query-gpu=index,uuid,memory.total", "--format=csv,noheader,nounits"]
-    try:
-        report = subprocess.run(query, capture_output=True, text=True, check=True, timeout=60)
-    except (OSError, subprocess.SubprocessError):  # No driver, or no card.
-        return ()
-    cards = [line.split(", ") for line in report.stdout.splitlines()]
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is not None:
-        cards = [card for name in visible.split(",") for card in cards if name in card[:2]]
-    return tuple(int(mib) / 1024 if mib.isdigit() else UNKNOWN_GB for _, _, mib in cards)
+def usable_cpus() -> int:
+    """Under `srun` or `taskset` these are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

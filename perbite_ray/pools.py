@@ -14,8 +14,9 @@ from ray.exceptions import RayError
 
 from perbite_core.errors import PerBiteError
 from perbite_core.launch import Launch
+from perbite_core.models.devices import probe_apart
 from perbite_ray.cluster import GPU_MEMORY_RESOURCE, Node, hub_token, live_nodes, node_name
-from perbite_ray.machines import UNKNOWN_GB, gpus_gb
+from perbite_ray.machines import UNKNOWN_GB
 from perbite_ray.placement import Placement, SeatPlan
 from perbite_ray.queues import Queue
 from perbite_ray.seats import Seat, Slot
@@ -58,7 +59,7 @@ class Pools:
 
     @asynccontextmanager
     async def kept(self) -> AsyncIterator[None]:
-        """An error in keeping the pools ends the block. Ray takes back every seat afterwards."""
+        """An error in keeping the pools ends the block. A cluster gets every seat back."""
         try:
             async with self._chores:
                 self.spawn(self._watch())
@@ -68,7 +69,8 @@ class Pools:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
-            for seats in self._seats.values():
+            # A private Ray ends with the run, and would never answer if it has died.
+            for seats in self._seats.values() if self._remote else ():
                 for seat in seats:
                     ray.util.remove_placement_group(seat.group)
 
@@ -124,10 +126,17 @@ class Pools:
         self._changed()
 
     async def _gpu_gb(self, seat: Seat, node: Node) -> float:
-        if declared := node["Resources"].get(GPU_MEMORY_RESOURCE):
-            return float(declared)
-        seen: Any = ray.remote(gpus_gb).options(max_retries=0, **seat.options()).remote()
-        return float(min(await seen, default=UNKNOWN_GB))
+        """0 if the seat's card does not compute, as on a node that has only now been launched."""
+        probing: Any = ray.remote(probe_apart).options(max_retries=0, **seat.options()).remote()
+        cards = await probing
+        if problem := next((card.problem for card in cards if card.problem), None):
+            message = f"A GPU on {seat.node_name} is not used, as it does not compute: {problem}."
+            self._launch.tell(message)
+            for queue in (queue for queue in self.queues if queue.plan is seat.plan):
+                self._last_failure[queue] = _Failure(node["NodeID"], message, _LOSS_NOTICED_S)
+            return 0
+        seen_gb = min((card.memory_gb for card in cards), default=UNKNOWN_GB)
+        return float(node["Resources"].get(GPU_MEMORY_RESOURCE) or seen_gb)
 
     async def _start(self, queue: Queue, slot: Slot) -> None:
         """A worker joins its pool with its models loaded, so loading costs no input an attempt."""
@@ -185,9 +194,10 @@ class Pools:
 
     async def _watch(self) -> None:
         noted: list[dict[str, str]] = []
+        nodes = live_nodes()
         while True:
             await asyncio.sleep(_LOOK_EVERY_S)
-            nodes = live_nodes()
+            nodes = live_nodes() if self._remote else nodes
             seats = [seat for of_plan in self._seats.values() for seat in of_plan]
             for seat in seats:
                 if seat.node_id and seat.node_id not in nodes:

@@ -51,6 +51,12 @@ def judge(models: Sequence[ModelSpec], machines: Sequence[Machine]) -> Verdict:
     placement = place(models, machines)
     obstacles = [_no_gpu(pool, machines) for pool in placement.homeless]
     notes = [spec.licence_note for spec in models if spec.licence_note]
+    notes += [
+        f"A GPU on {machine.name} is not used, as PyTorch cannot compute on it: {card.problem}."
+        for machine in machines
+        for card in machine.cards
+        if card.problem
+    ]
     with_cpus = [machine for machine in machines if machine.cpus >= 1]
     with_gpus = [machine for machine in machines if machine.gpus_gb]
     if not with_cpus:
@@ -87,7 +93,7 @@ def _no_gpu(pool: Pool, machines: Sequence[Machine]) -> str:
     found = (
         f"the largest has {largest_gb:.3g} GB"
         if largest_gb
-        else "there is none (one counts if `nvidia-smi` lists it and PyTorch is a CUDA build)"
+        else "there is none (one counts if PyTorch can compute on it)"
     )
     return (
         f"{pool.name} needs a GPU with {pool.gpu_gb:g} GB of memory, and {found}. "

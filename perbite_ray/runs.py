@@ -96,9 +96,11 @@ def _carry_out(
     launch: Launch, models: Sequence[ModelSpec], machines: Sequence[Machine], *, remote: bool
 ) -> None:
     with ExitStack() as stack:
+        checks = [launch.run.stop_if_asked]
         if not remote:
             (here,) = machines
-            stack.enter_context(session.private(len(here.gpus_gb)))
+            usable = [card.index for card in here.cards if not card.problem]
+            checks.append(stack.enter_context(session.private(usable)))
             from perbite_ray.cluster import live_nodes, offering
 
             # Ray knows what a container or other programs leave of this machine.
@@ -108,7 +110,7 @@ def _carry_out(
 
         _log.info("%d states to measure on %s", launch.remaining_states, [*map(str, machines)])
         scheduler = Scheduler(launch, place(models, machines), remote=remote)
-        run_until_stopped(scheduler.run(), launch.run.is_asked_to_stop)
+        run_until_stopped(scheduler.run(), *checks)
 
 
 def _follow(launch: Launch, observer: Observer) -> None:

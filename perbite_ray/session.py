@@ -3,12 +3,13 @@
 import logging
 import os
 import secrets
+import signal
 import site
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from urllib.parse import urlsplit
 from perbite_core.errors import InputRefused, PerBiteError
 from perbite_ray import sweeper
 from perbite_ray.interrupts import interrupts_deferred
+from perbite_ray.machines import usable_cpus
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -40,8 +42,11 @@ def cluster_address(address: str | None) -> str | None:
 
 
 @contextmanager
-def private(gpus: int, cpus: int | None = None) -> Iterator[None]:
-    """A Ray of our own, which listens on loopback, contacts nothing and ends with the block."""
+def private(gpus: Sequence[int], cpus: int | None = None) -> Iterator[Callable[[], None]]:
+    """A Ray of our own, which listens on loopback, contacts nothing and ends with the block.
+
+    `gpus` are indices among the visible cards. Yields a check that its processes still live.
+    """
     if (ray := sys.modules.get("ray")) and ray.is_initialized():
         raise InputRefused('Ray is already running in this process. Pass address="auto" to use it.')
     if ray and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
@@ -51,6 +56,10 @@ def private(gpus: int, cpus: int | None = None) -> Iterator[None]:
         )
     token = os.environ.get("RAY_AUTH_TOKEN") or _process_token()
     switches = QUIET | LOOPBACK_ONLY | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token}
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    switches["CUDA_VISIBLE_DEVICES"] = ",".join(
+        visible.split(",")[index] if visible else str(index) for index in gpus
+    )
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, switches))
@@ -70,13 +79,15 @@ def private(gpus: int, cpus: int | None = None) -> Iterator[None]:
             sweeper.MARK: home,
             "SPT_NOENV": "1",  # Or Ray's process titles would overwrite the mark.
         }
-        with patch.dict(os.environ, inherited), _without_idle_services():
+        with patch.dict(os.environ, inherited), _without_idle_services(), _deaf_to_hangups():
+            from ray._private.utils import get_num_cpus  # Which knows a container's quota.
+
             try:
                 _init(
                     stack,
                     address="local",
-                    num_cpus=cpus,
-                    num_gpus=gpus,
+                    num_cpus=cpus or min(usable_cpus(), get_num_cpus(True)),
+                    num_gpus=len(gpus),
                     include_dashboard=False,
                     object_store_memory=_OBJECT_STORE_BYTES,
                     _temp_dir=home,
@@ -86,7 +97,7 @@ def private(gpus: int, cpus: int | None = None) -> Iterator[None]:
                     f"Ray did not start: {error} Check that {home} and /dev/shm have room, "
                     "then run the same command again."
                 ) from error
-        yield
+        yield _check_alive
 
 
 @contextmanager
@@ -118,6 +129,28 @@ def _without_idle_services() -> Iterator[None]:
         patch.multiple("ray._private.node.Node", **dict.fromkeys(services, DEFAULT)),
     ):
         yield
+
+
+@contextmanager
+def _deaf_to_hangups() -> Iterator[None]:
+    """A closing terminal signals the whole process group. Ray's processes inherit this mask."""
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
+def _check_alive() -> None:
+    """Ray would wait for minutes. Its raylet ends as soon as one of its agents does."""
+    import ray
+
+    node: Any = ray._private.worker._global_node
+    if dead := [name for name, _ in node.dead_processes()]:
+        raise PerBiteError(
+            f"Ray's {dead[0]} has died, perhaps for lack of memory. What was finished is kept, "
+            "and the same command resumes."
+        )
 
 
 def _knock(address: str) -> None:

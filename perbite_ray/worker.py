@@ -84,7 +84,7 @@ def _equip(outfit: Outfit) -> str:
         loaded.loaded(spec, revisions)
     gc.freeze()
     gc.enable()
-    device = f"cuda:{gpus[0]}" if loaded.device() == "cuda" else "cpu"
+    device = f"cuda:{gpus[0]}" if loaded.device() != "cpu" else "cpu"
     return " ".join([device, *sorted(set(map(loaded.precision, outfit.models)))])
 
 

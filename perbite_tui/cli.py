@@ -59,7 +59,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="perbite")
-    except PerBiteError as error:
+    except (PerBiteError, OSError) as error:  # The second, such as output to a full disk.
         say(str(error))
         sys.exit(Exit.REFUSED if isinstance(error, InputRefused) else Exit.ERROR)
 

@@ -5,6 +5,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -21,7 +22,8 @@ _PLAIN_ABOVE_ROWS = 300
 
 
 def say(message: str) -> None:
-    messages.print(printable(message))
+    with suppress(OSError):  # The terminal was closed, or the log's disk is full.
+        messages.print(printable(message))
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], title: str = "") -> None:

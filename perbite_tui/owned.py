@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import duckdb
+
 from perbite_core.blobs import Blob
 from perbite_core.errors import InputRefused, PerBiteError
 from perbite_core.store.folder import write_atomically
@@ -25,9 +27,10 @@ def staged_into(folder: Path, *, replaces: str | None = None) -> Iterator[Path]:
         with TemporaryDirectory(dir=folder, prefix=".perbite-") as staging:
             yield Path(staging)
             _move_in(sorted(Path(staging).iterdir()), folder, replaces)
-    except OSError as error:
+    except (OSError, duckdb.IOException) as error:
+        cause = getattr(error, "strerror", error)
         raise PerBiteError(
-            f"{folder} cannot be written to: {error.strerror}. Name another place with --to."
+            f"{folder} cannot be written to: {cause}. Name another place with --to."
         ) from None
 
 

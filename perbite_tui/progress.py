@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich import progress
 
@@ -38,4 +38,5 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield advance
     finally:
         if messages.is_terminal:
-            bar.stop()
+            with suppress(OSError):  # The terminal was closed.
+                bar.stop()

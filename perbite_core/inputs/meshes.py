@@ -11,6 +11,7 @@ from perbite_core.errors import Unmeasurable
 MESH_SUFFIXES = (".ply", ".obj", ".glb", ".stl", ".off")
 MAX_FACES = 10_000_000
 """Image-to-3D models give about a million faces at their finest; scanners a few million."""
+_PACKING = re.compile(rb'"extensionsRequired"\s*:\s*\[[^]]*_(draco|meshopt)_')
 
 
 def read_mesh(data: bytes, suffix: str) -> trimesh.Trimesh:
@@ -20,6 +21,13 @@ def read_mesh(data: bytes, suffix: str) -> trimesh.Trimesh:
         raise Unmeasurable(
             f"Meshes of type '{suffix}' cannot be read. "
             f"Export the mesh as one of {', '.join(MESH_SUFFIXES)}."
+        )
+    if kind == "glb" and (
+        packing := _PACKING.search(data, 0, 20 + int.from_bytes(data[12:16], "little"))
+    ):
+        raise Unmeasurable(
+            f"The mesh is compressed with {packing[1].decode().title()}, which cannot be read. "
+            "Export it again with compression turned off."
         )
     _refuse_if_too_many(_faces_at_a_glance(data, kind))
     try:

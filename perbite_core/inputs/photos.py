@@ -74,12 +74,14 @@ def png_bytes(pixels: Pixels) -> bytes:
 
 def _read(data: bytes, name: str, backdrop: str | None) -> tuple[Pixels, Image.Exif]:
     try:
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         shrink = min(1, WORKING_PX / max(image.size))
         size = max(round(image.width * shrink), 1), max(round(image.height * shrink), 1)
         image.draft(None, size)
+        if image.format == "WEBP" and shrink < 0.25:
+            image = _shrunk_webp(data, image, size)
         small = _reduced(image, max(image.size) // (2 * WORKING_PX) or 1, backdrop)
         small = small.resize(size, Image.Resampling.BICUBIC)
         exif = image.getexif()
@@ -94,6 +96,17 @@ def _read(data: bytes, name: str, backdrop: str | None) -> tuple[Pixels, Image.E
             f"{name} is damaged, or is not a JPEG, PNG, HEIC or WebP picture. "
             "Copy it again from the camera."
         ) from error
+
+
+def _shrunk_webp(data: bytes, opened: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """Pillow's decoder holds three more copies of the picture than OpenCV's."""
+    whole = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if whole is None:
+        raise ValueError("The picture does not decode.")
+    small = cv2.resize(whole, size, interpolation=cv2.INTER_AREA)
+    image = Image.fromarray(small[..., [2, 1, 0, 3][: small.shape[2]]])
+    image.info = opened.info
+    return image
 
 
 def _reduced(image: Image.Image, factor: int, backdrop: str | None) -> Image.Image:

@@ -8,6 +8,7 @@ from threading import Lock
 from typing import Any
 
 from perbite_core.errors import InputRefused, PerBiteError
+from perbite_core.models.devices import may_have_gpu, probe
 from perbite_core.models.large_specs import HunyuanSpec
 from perbite_core.models.specs import ModelSpec
 from perbite_core.models.weights import Weights
@@ -22,13 +23,11 @@ _loading = Lock()
 
 @cache
 def device() -> str:
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+    if not may_have_gpu():
         return "cpu"
     # Newer cards would otherwise round float32 to ten bits, and so disagree with older ones.
     os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
-    import torch
-
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return next((f"cuda:{card.index}" for card in probe() if not card.problem), "cpu")
 
 
 def precision(spec: ModelSpec) -> str:

@@ -77,7 +77,15 @@ class StateCache:
     ) -> Finished[Output]:
         """Returns the same as `get` will, with its large blobs no longer in memory."""
         name = f"{stage.__name__}-{key}".encode()
-        text = _adapter(stage).dump_json(finished, context=self._written)
+        blobs: list[Blob] = []
+
+        def named(blob: Blob) -> list[str]:
+            blobs.append(blob)
+            return [blob.name, blob.sha256]
+
+        text = _adapter(stage).dump_json(finished, context=named)
+        for blob in blobs:  # Not within the dump, which would hide a full disk in its own error.
+            self.keep(blob)
         with self._log.open("ab", buffering=0) as log:
             # The line break comes first, to end any line that a crash has torn.
             log.write(b"\n%s %s" % (name, text))
@@ -104,10 +112,6 @@ class StateCache:
             return {}
         return {name: text for name, _, text in (line.partition(b" ") for line in lines)}
 
-    def _written(self, blob: Blob) -> list[str]:
-        self.keep(blob)
-        return [blob.name, blob.sha256]
-
     def _checked(self, entry: list[str]) -> Blob:
         name = _file_name(*entry)
         if name not in self._whole:
@@ -120,6 +124,11 @@ class StateCache:
 def _file_name(name: str, sha256: str) -> str:
     stem, dot, suffix = name.rpartition(".")
     return f"{stem}-{sha256[:12]}{dot}{suffix}"
+
+
+def is_as_written(path: Path) -> bool:
+    """Whether a kept file still has the content that it is named for."""
+    return Blob.of_file(path).sha256.startswith(path.stem.rpartition("-")[2])
 
 
 @cache

@@ -5,17 +5,25 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from perbite_core.errors import InputRefused
+from perbite_core.errors import InputRefused, PerBiteError
 
 FORMAT_VERSION = 1
 RECORD = "perbite-run.json"
+SEGMENTS = "[0-9]*-[0-9]*"
+"""The journal's own files, and not those that a sync service or a Mac leaves beside them."""
 _LOCK = ".perbite-lock"
 _STOP = ".perbite-stop"
 _PARTIAL = ".partial"
+
+
+class Damaged(PerBiteError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is damaged. The same `perbite run` command restores it.")
+        self.path = path
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -43,17 +51,22 @@ class RunFolder:
         """What the latest launch was asked to do, and how far it got."""
         try:
             record: dict[str, Any] = json.loads((self.path / RECORD).read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputRefused(
-                f"{self.path} is not a PerBite run. Name the folder given to `perbite run --out`."
-            ) from None
-        except (OSError, ValueError) as error:
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            record = {}
+        except OSError as error:
             raise InputRefused(f"{self.path / RECORD} cannot be read: {error}.") from None
         if not (isinstance(record, dict) and isinstance(record.get("format_version"), int)):
-            raise InputRefused(f"{self.path / RECORD} is not PerBite's. Name another folder.")
+            if self.journal_files("parquet"):
+                raise Damaged(self.path / RECORD)
+            raise InputRefused(
+                f"{self.path} is not a PerBite run. Name the folder given to `perbite run --out`."
+            )
         if record["format_version"] > FORMAT_VERSION:
             raise InputRefused(f"{self.path} was made by a newer PerBite. Upgrade to open it.")
         return record
+
+    def journal_files(self, suffix: str) -> list[Path]:
+        return sorted(self.journal.glob(f"{SEGMENTS}.{suffix}"))
 
     def write_record(self, record: dict[str, Any]) -> None:
         text = json.dumps({"format_version": FORMAT_VERSION} | record, indent=2)
@@ -84,12 +97,14 @@ class RunFolder:
         except OSError as error:
             raise InputRefused(f"{self.path} cannot be written to: {error.strerror}.") from None
 
-    def is_asked_to_stop(self) -> bool:
-        return (self.path / _STOP).exists()
+    def stop_if_asked(self) -> None:
+        if (self.path / _STOP).exists():
+            raise KeyboardInterrupt
 
     def refuse_unless_usable(self) -> None:
         try:
-            busy, is_run = self.driver_pid() is not None, (self.path / RECORD).exists()
+            busy = self.driver_pid() is not None
+            is_run = (self.path / RECORD).exists() or self.journal_files("parquet")
             foreign = not is_run and self.path.exists() and not self._is_empty()
         except OSError as error:
             raise InputRefused(
@@ -98,7 +113,8 @@ class RunFolder:
         if busy:
             raise self._busy()
         if is_run:
-            self.record()
+            with suppress(Damaged):
+                self.record()
         elif foreign:
             raise InputRefused(
                 f"{self.path} exists and is not a PerBite run, so it is left untouched. "
@@ -127,7 +143,7 @@ class RunFolder:
             (self.path / _STOP).unlink(missing_ok=True)
             lock.truncate(0)
             print(os.getpid(), file=lock, flush=True)
-            if not (self.path / RECORD).exists():
+            if not self.journal.exists():
                 self.write_record({})
             self.journal.mkdir(exist_ok=True)
             yield

@@ -6,11 +6,11 @@ from importlib.resources import files
 
 import duckdb
 
-from perbite_core.errors import InputRefused
 from perbite_core.store import rows
 from perbite_core.store.details import StateRecord
-from perbite_core.store.folder import RunFolder
+from perbite_core.store.folder import SEGMENTS, RunFolder
 from perbite_core.store.queries import select
+from perbite_core.store.views import refuse_unless_readable
 
 # What the board and the evaluation views read.
 _FOLLOWED = (
@@ -34,8 +34,7 @@ class FollowedJournal:
 
     def __init__(self, run: RunFolder) -> None:
         run.record()
-        if not any(run.journal.glob("*.parquet")):
-            raise InputRefused(f"The run in {run.path} has not begun. Try again once it has.")
+        refuse_unless_readable(run)
         self._folder = run.journal
         self._read: set[_Stamp] = set()
         self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
@@ -80,7 +79,9 @@ class FollowedJournal:
             return select(database, sql, [item]).records()
 
     def _stamps(self) -> set[_Stamp]:
-        paths = [*self._folder.glob("*.jsonl"), *self._folder.glob("*.parquet")]
+        paths = [
+            p for kind in ("jsonl", "parquet") for p in self._folder.glob(f"{SEGMENTS}.{kind}")
+        ]
         stats = {path.name: path.stat() for path in paths}
         return {(name, s.st_size, s.st_mtime_ns) for name, s in stats.items() if s.st_size}
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from perbite_core.blobs import Blob
 from perbite_core.store.folder import RunFolder, write_atomically
 
@@ -19,7 +21,7 @@ def file_hashes(
 ) -> dict[Path, str]:
     memory = run.journal / "hashes.json"
     try:
-        known: dict[str, str] = json.loads(memory.read_bytes())
+        known = TypeAdapter(dict[str, str]).validate_json(memory.read_bytes())
     except (FileNotFoundError, ValueError):
         known = {}
     stamps, recent = {}, set()
@@ -36,8 +38,7 @@ def file_hashes(
     try:
         with ThreadPoolExecutor(4) as readers:
             for start in range(0, len(unknown), _BATCH):
-                if run.is_asked_to_stop():
-                    raise KeyboardInterrupt
+                run.stop_if_asked()
                 batch = unknown[start : start + _BATCH]
                 for path, blob in zip(batch, readers.map(Blob.of_file, batch), strict=True):
                     known[stamps[path]] = blob.sha256

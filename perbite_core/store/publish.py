@@ -1,6 +1,7 @@
 """`results.duckdb`: views over the journal while a run goes, and real tables once it ends."""
 
 import itertools
+import shutil
 from pathlib import Path
 
 import duckdb
@@ -12,6 +13,7 @@ from perbite_core.store.views import connect, create_views
 
 # A file in DuckDB 2's own format cannot be opened by a 1.x client.
 _STORAGE = "v1.0.0"
+_LEDGER = "published.sha256"
 
 
 def publish_views(run: RunFolder) -> Path | None:
@@ -24,6 +26,27 @@ def publish_views(run: RunFolder) -> Path | None:
 
 def publish_tables(run: RunFolder) -> Path | None:
     """Returns where the previous file was kept, if a user had changed it."""
+    return _install(run, _tables(run))
+
+
+def keep_earlier(run: RunFolder) -> Path:
+    """Copies the results as they stand. Their paths go on holding, as no file is overwritten."""
+    kept = _unused_name(run, "earlier")
+    if _holds_our_tables(run):
+        shutil.copyfile(run.results, partial_path(kept))
+        return partial_path(kept).replace(kept)
+    return _tables(run).replace(kept)
+
+
+def _holds_our_tables(run: RunFolder) -> bool:
+    """A driver that was killed leaves views."""
+    if not (run.results.exists() and _untouched(run.results, _ours(run))):
+        return False
+    with duckdb.connect(run.results, read_only=True) as database:
+        return bool(database.execute("FROM duckdb_tables() LIMIT 1").fetchall())
+
+
+def _tables(run: RunFolder) -> Path:
     partial = _cleared(run)
     with connect(run) as database:
         names = "SELECT view_name FROM duckdb_views() WHERE NOT internal AND view_name[1] != '_'"
@@ -34,7 +57,7 @@ def publish_tables(run: RunFolder) -> Path | None:
         for (name,) in views:
             database.execute(f"CREATE TABLE published.{name} AS FROM {name}")
         database.execute("DETACH published")
-    return _install(run, partial)
+    return partial
 
 
 def _cleared(run: RunFolder) -> Path:
@@ -45,8 +68,7 @@ def _cleared(run: RunFolder) -> Path:
 
 
 def _install(run: RunFolder, new: Path) -> Path | None:
-    ledger = run.journal / "published.sha256"
-    ours = ledger.read_text().split() if ledger.exists() else []
+    ledger, ours = run.journal / _LEDGER, _ours(run)
     kept = _set_aside(run) if run.results.exists() and not _untouched(run.results, ours) else None
     # Both are listed, so that a crash between this and the rename leaves either file known.
     write_atomically(ledger, "\n".join([*ours[-1:], Blob.of_file(new).sha256]).encode())
@@ -55,6 +77,16 @@ def _install(run: RunFolder, new: Path) -> Path | None:
         kept = _set_aside(run)
     new.replace(run.results)
     return kept
+
+
+def _ours(run: RunFolder) -> list[str]:
+    ledger = run.journal / _LEDGER
+    return ledger.read_text(errors="replace").split() if ledger.exists() else []
+
+
+def _unused_name(run: RunFolder, kind: str) -> Path:
+    names = (run.path / f"results.{kind}-{number}.duckdb" for number in itertools.count(1))
+    return next(path for path in names if not (path.exists() or _log_of(path).exists()))
 
 
 def _untouched(results: Path, ours: list[str]) -> bool:
@@ -68,8 +100,7 @@ def _untouched(results: Path, ours: list[str]) -> bool:
 
 
 def _set_aside(run: RunFolder) -> Path:
-    names = (run.path / f"results.edited-{number}.duckdb" for number in itertools.count(1))
-    kept = next(path for path in names if not (path.exists() or _log_of(path).exists()))
+    kept = _unused_name(run, "edited")
     for old, new in ((_log_of(run.results), _log_of(kept)), (run.results, kept)):
         if old.exists():
             old.replace(new)

@@ -1,5 +1,6 @@
 """Users' SQL over a run: reading only."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -31,7 +32,7 @@ def select(
     """Runs one SELECT. Anything else could write to a file, the journal included."""
     try:
         statements = database.extract_statements(sql)
-        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+        if not (len(statements) == 1 and _only_reads(statements[0])):
             raise InputRefused("Give exactly one SELECT statement: a run's results are read-only.")
         result = database.execute(sql, parameters)
         columns = [column[0] for column in result.description]
@@ -43,6 +44,17 @@ def select(
 
 
 def query(run: str | PathLike[str], sql: str, parameters: Sequence[Any] = ()) -> Table:
-    """One SELECT over a running, stopped or finished run."""
-    with connect(RunFolder(Path(run))) as database:
+    """One SELECT over a running, stopped or finished run, or over results that it kept aside."""
+    path = Path(run)
+    is_kept = path.suffix == ".duckdb" and path.is_file()
+    config: dict[str, Any] = {"autoinstall_known_extensions": False}
+    with duckdb.connect(path, True, config) if is_kept else connect(RunFolder(path)) as database:
         return select(database, sql, parameters)
+
+
+def _only_reads(statement: duckdb.Statement) -> bool:
+    """A PIVOT counts as several statements, since it first makes a type of the values it finds."""
+    if statement.type != duckdb.StatementType.MULTI:
+        return bool(statement.type == duckdb.StatementType.SELECT)
+    start = next(at for at, kind in duckdb.tokenize(statement.query) if kind.name != "comment")
+    return bool(re.match(rb"(?i)\(|select|from|with|pivot", statement.query.encode()[start:]))

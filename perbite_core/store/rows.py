@@ -3,6 +3,8 @@
 import glob
 from pathlib import Path
 
+from perbite_core.store.folder import SEGMENTS
+
 COLUMNS = {
     "launch": "INTEGER",
     "sequence": "BIGINT",
@@ -97,6 +99,7 @@ def newest_sql(lines: str) -> str:
 
 def journal_sql(journal: Path) -> str:
     """Every line in a journal folder."""
-    settled, recent = read_parquet_sql(journal, "*.parquet"), read_lines_sql(journal, "*.jsonl")
+    settled = read_parquet_sql(journal, f"{SEGMENTS}.parquet")
+    recent = read_lines_sql(journal, f"{SEGMENTS}.jsonl")
     # By name, so that a column that an earlier version did not write reads as NULL.
     return f"(FROM {recent} UNION ALL BY NAME FROM {settled})"

@@ -1,13 +1,14 @@
 """The relations that users query, as views over a run folder's journal."""
 
 import re
+from contextlib import suppress
 from importlib.resources import files
 
 import duckdb
 
 from perbite_core.errors import InputRefused
-from perbite_core.store import rows
-from perbite_core.store.folder import RECORD, RunFolder
+from perbite_core.store import parquet, rows
+from perbite_core.store.folder import RECORD, Damaged, RunFolder
 from perbite_core.store.totals import TOTALS
 
 _RUN_COLUMNS = {
@@ -28,7 +29,7 @@ _DERIVED_COLUMNS = (
     "monotonic true_before_ml true_after_ml before_state_id after_state_id "
     "consumed_g consumed_kcal consumed_low_g consumed_high_g consumed_low_kcal consumed_high_kcal "
     "before_time_s after_time_s "
-    "missing served_g density_g_per_ml kcal_per_100g grams_source kcal_source "
+    "missing missing_reason served_g density_g_per_ml kcal_per_100g grams_source kcal_source "
     "plates plates_missing_ml plates_missing_g plates_missing_kcal"
 )
 
@@ -39,16 +40,29 @@ def connect(run: RunFolder, *, lasting: bool = False) -> duckdb.DuckDBPyConnecti
     Only a `lasting` one goes on working if a run that had ended is resumed.
     """
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
-    create_views(database, run, folded=not lasting and run.folded.exists())
+    run.record()
+    folded = not lasting and run.folded.exists() and parquet.is_intact(run.folded)
+    if not folded:
+        refuse_unless_readable(run)
+    create_views(database, run, folded=folded)
     return database
+
+
+def refuse_unless_readable(run: RunFolder) -> None:
+    if not (packed := run.journal_files("parquet")):
+        raise InputRefused(f"The run in {run.path} has not begun. Try again once it has.")
+    if not run.journal_files("jsonl"):
+        raise Damaged(run.journal)
+    for path in packed:
+        with suppress(FileNotFoundError):  # A new launch has just taken it over.
+            if not parquet.is_intact(path):
+                raise Damaged(path)
 
 
 def create_views(
     database: duckdb.DuckDBPyConnection, run: RunFolder, *, folded: bool = False
 ) -> None:
     label_names = run.record().get("label_names", [])
-    if not any(run.journal.glob("*.parquet")):
-        raise InputRefused(f"The run in {run.path} has not begun. Try again once it has.")
     types = ", ".join(f"{name}: {rows.literal(kind)}" for name, kind in _RUN_COLUMNS.items())
     record = rows.files_literal(run.path, RECORD)
     options = f"columns = {{{types}}}, hive_partitioning = false"

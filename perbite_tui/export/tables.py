@@ -1,6 +1,7 @@
 """Every relation of a run, with a data dictionary, as CSV, Parquet or a workbook."""
 
 import csv
+import io
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -80,7 +81,9 @@ def _write_workbook(path: Path, tables: Iterable[tuple[str, Sequence[str], Rows]
                 sheet = _new_sheet(book, f"{name} {count // SHEET_ROWS + 1}", columns)
                 sheet.append(cells(columns))
             sheet.append(cells(row))
-    book.save(path)
+    # Through memory, as a zip file that fails on the disk reports it a second time when collected.
+    book.save(packed := io.BytesIO())
+    path.write_bytes(packed.getbuffer())
 
 
 def _new_sheet(book: Any, name: str, columns: Sequence[str]) -> Any:

@@ -66,7 +66,7 @@ def report_html(run: RunFolder, by: list[str]) -> str:
         excluded=Section("Excluded states", excluded.columns, [list(row) for row in excluded.rows]),
         pairs=section_of("Pairs", pairs, _PAIR_COLUMNS),
         states=section_of("States", states, _STATE_COLUMNS),
-        intake=_intake_section("Intake", intake, ["item"], ["missing", "grams_source"]),
+        intake=_intake_section("Intake", intake, ["item"], ["missing_reason", "grams_source"]),
         totals=_intake_section(
             "Totals", totals, totals.columns[: totals.columns.index("plates") + 1], []
         ),

@@ -79,6 +79,20 @@ def test_a_refill_is_flagged_and_neither_levelled_nor_flattened():
     assert ["refill" in one.flags for one in paired] == [False, False, True, False]
 
 
+def test_a_refill_in_small_spoonfuls_is_found():
+    paired = pair(states(100, 130, 170, 220, 280), (), FITTED)
+    assert any("refill" in one.flags for one in paired)
+    assert paired[-1].volume_ml > 1.5 * paired[0].volume_ml
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.floats(100, 400), st.floats(10, 90), TRAITS, TRAITS)
+def test_no_pair_is_left_sure_that_nothing_was_eaten(after_ml, height_mm, one, other):
+    first, second = states(150, after_ml, heights_mm=(30, height_mm))
+    _, after = pair([replace(first, traits=one), replace(second, traits=other)], (), FITTED)
+    assert after.eaten_high_ml > 0 or after.flags == ("refill", "maybe_swapped")
+
+
 def test_a_small_rise_is_noise_unless_a_video_saw_food_added():
     fitted = [one.volume_ml for one in pair(states(200, 100, 115), (), FITTED)]
     assert fitted[1] == pytest.approx(fitted[2], abs=0.1)

@@ -73,6 +73,17 @@ def test_a_bare_plate_is_nothing_left_but_not_nothing_served(photo):
     assert "No food was found" in before.error
 
 
+def test_a_bare_view_does_not_outvote_one_that_shows_food(photo):
+    _, edge_on, both_bare, clear = measured(
+        [View(photo(40))],
+        [View(photo(0)), View(photo(22, 9))],
+        [View(photo(0)), View(photo(0, 9))],
+        [View(photo(0)), View(photo(22))],
+    )
+    assert "shows food" in edge_on.error
+    assert both_bare.volume_ml == 0 < clear.volume_ml
+
+
 class Blind(drawn.ColourSegmenter):
     def load(self, device):
         return self

@@ -1,6 +1,6 @@
 import pytest
 
-from perbite_core import InputRefused, load_settings
+from perbite_core import InputRefused, Settings, load_settings
 
 
 def configured(tmp_path, text, profile=None):
@@ -17,6 +17,13 @@ def test_each_profile_names_its_models():
         "paper": ["sam3", "prior", "hunyuan3d", "moge"],
         "depth": ["sam3", "prior", "moge"],
     }
+
+
+@pytest.mark.parametrize("profile", ["fast", "paper", "depth"])
+def test_settings_made_directly_follow_their_profile_too(profile):
+    assert Settings(profile=profile) == load_settings(profile)
+    with pytest.raises(InputRefused, match="no profile"):
+        Settings(profile=profile[1:])
 
 
 def test_a_file_changes_a_profile_and_mixes_back_ends(tmp_path):

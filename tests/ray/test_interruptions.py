@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import duckdb
@@ -23,14 +24,32 @@ def ctrl_c(driver):
     os.killpg(driver.pid, signal.SIGINT)
 
 
-def test_ctrl_c_publishes_what_is_finished(lab):
+def hang_up(driver):
+    os.killpg(driver.pid, signal.SIGHUP)
+
+
+def kill_child(name):
+    def kill(driver):
+        family = psutil.Process(driver.pid).children(recursive=True)
+        next(one for one in family if name in " ".join(one.cmdline()[:3])).kill()
+
+    return kill
+
+
+@pytest.mark.parametrize(
+    "end",
+    [ctrl_c, hang_up, *map(kill_child, ("gcs_server", "raylet/raylet", "RuntimeEnvAgent"))],
+    ids=["ctrl-c", "hang-up", "gcs", "raylet", "agent"],
+)
+def test_a_run_that_is_cut_short_publishes_what_is_finished(lab, end):
     lab.serve(3).rig(2, "after", "hold")
     driver = lab.start()
     finished = held_part_way(lab)
-    ctrl_c(driver)
+    began = time.monotonic()
+    end(driver)
     status, messages = ended(driver)
-
-    assert status == 1
+    assert time.monotonic() - began < 50, "It waited for Ray to give up."
+    assert (status, RunFolder(lab.out).record()["phase"]) == (1, "stopped")
     assert "the same command resumes" in messages
     lab.assert_no_process_stays()
     assert finished <= lab.done()

@@ -1,19 +1,22 @@
 """What a launch keeps on disk, with stages run in this process."""
 
 import asyncio
+import errno
 import pickle
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 import pytest
 
-from perbite_core import pairing
+from perbite_core import PerBiteError, pairing, provenance, query
 from perbite_core.blobs import Blob
 from perbite_core.errors import Fault
 from perbite_core.inputs.manifest import read_study
 from perbite_core.launch import Launch
 from perbite_core.store import journal, rows
-from perbite_core.store.cache import Finished, now
+from perbite_core.store.cache import Finished, StateCache, now
 from perbite_core.store.folder import RunFolder
 from tests.drawn import stand_in_settings
 
@@ -33,12 +36,13 @@ class Here:
         pass
 
 
-def launch(lab, executor):
+def launch(lab, executor, tell=print, stopped=False):
     settings, folder = stand_in_settings(), RunFolder(lab.out)
     revisions = {spec.name: {} for spec in settings.models()}
     with folder.held():
-        one = Launch(folder, read_study(lab.manifest, None), settings, revisions, Path(), print)
-        asyncio.run(one.carry_out(executor))
+        one = Launch(folder, read_study(lab.manifest, None), settings, revisions, Path(), tell)
+        if not stopped:
+            asyncio.run(one.carry_out(executor))
         one.close()
     return executor.stages
 
@@ -46,9 +50,9 @@ def launch(lab, executor):
 def test_each_state_has_one_row_while_the_journal_is_compacted(lab, monkeypatch):
     monkeypatch.setattr(journal, "SEGMENT_LINES", 7)
     counts = []
-    query = f"SELECT count(*) FROM ({rows.newest_sql(rows.journal_sql(lab.out / 'journal'))})"
+    sql = f"SELECT count(*) FROM ({rows.newest_sql(rows.journal_sql(lab.out / 'journal'))})"
     with duckdb.connect() as client:
-        launch(lab.serve(2), Here(lambda: counts.append(client.execute(query).fetchall())))
+        launch(lab.serve(2), Here(lambda: counts.append(client.execute(sql).fetchall())))
     assert len(list(lab.out.glob("journal/*.parquet"))) > 3
     assert counts == [[(4,)]] * len(counts)
     assert lab.volumes() == lab.undisturbed()
@@ -64,6 +68,81 @@ def test_a_torn_line_or_a_half_written_file_costs_only_its_stage(lab):
     assert launch(lab, Here()) == ["prepare", last_stage]
     assert lab.volumes() == lab.undisturbed()
     assert launch(lab, Here()) == []
+
+
+VOLUMES = "SELECT item, state, volume_ml, mesh_path FROM states"
+
+
+@pytest.mark.parametrize("change", ["version", "fewer items", "diameter", "truth"])
+@pytest.mark.parametrize("was_killed", [False, True])
+def test_results_that_a_rerun_would_lose_are_kept_first(lab, monkeypatch, change, was_killed):
+    with monkeypatch.context() as patch:
+        if was_killed:
+            patch.setattr(Launch, "close", lambda self: None)
+        launch(lab.serve(2), Here())
+    earlier, messages = query(lab.out, VOLUMES).rows, []
+    if change == "version":
+        monkeypatch.setattr(provenance, "code_sha256", lambda: "newer")
+    elif change == "fewer items":
+        del lab.rows[1, "before"], lab.rows[1, "after"]
+    else:
+        column = "plate_diameter_mm" if change == "diameter" else "true_volume_ml"
+        lab.rows = {key: row | {column: 250} for key, row in lab.rows.items()}
+    lab.write_manifest()
+
+    launch(lab, Here(), messages.append, stopped=True)
+    launch(lab, Here(), messages.append)
+
+    (kept,) = lab.out.glob("results.*.duckdb")
+    assert [kept.name in message for message in messages] == [True]
+    assert query(kept, VOLUMES).rows == earlier
+    assert all((lab.out / mesh).exists() for *_, mesh in earlier)
+
+
+def test_resuming_or_adding_items_keeps_nothing_aside(lab):
+    launch(lab.serve(1), Here())
+    launch(lab.serve(2), Here(), stopped=True)
+    launch(lab, Here())
+    assert list(lab.out.glob("results.*.duckdb")) == []
+
+
+DAMAGE = {
+    "cut": lambda data: data[: len(data) // 2],
+    "overwritten": lambda data: data[: len(data) // 3] + b"\xff" * 64 + data[len(data) // 3 + 64 :],
+    "gone": None,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+@pytest.mark.parametrize("was_killed", [False, True])
+def test_any_one_damaged_file_costs_at_most_a_recomputation(lab, monkeypatch, damage, was_killed):
+    with monkeypatch.context() as patch:
+        if was_killed:
+            patch.setattr(Launch, "close", lambda self: None)
+        launch(lab.serve(1), Here())
+    expected, whole = query(lab.out, VOLUMES).rows, lab.out
+    files = {p: p.read_bytes() for p in whole.rglob("*") if p.is_file() and "after" not in p.parts}
+    for number, (path, content) in enumerate(files.items()):
+        lab.out = shutil.copytree(whole, lab.folder / str(number))
+        target = lab.out / path.relative_to(whole)
+        target.write_bytes(damage(content)) if damage else target.unlink()
+        with suppress(PerBiteError):  # Anything else would be a traceback.
+            query(lab.out, VOLUMES)
+
+        launch(lab, Here())
+
+        assert query(lab.out, VOLUMES).rows == expected, path
+        for shown in query(lab.out, "SELECT COLUMNS('_path$') FROM states").rows[0]:
+            assert not shown or (lab.out / shown).read_bytes() == files[whole / shown], path
+
+
+def test_a_full_disk_ends_the_run_and_fails_no_state(lab, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(StateCache, "keep", full)
+    with pytest.raises(OSError, match="No space"):
+        launch(lab.serve(1), Here())
 
 
 def test_a_defect_in_the_driver_fails_only_the_item_that_meets_it(lab, monkeypatch):

@@ -9,14 +9,14 @@ import pytest
 from huggingface_hub import constants
 
 from perbite_core.errors import InputRefused
-from perbite_core.models.large_specs import HunyuanSpec, Sam3Spec
+from perbite_core.models.large_specs import HunyuanSpec, Sam3dSpec, Sam3Spec
 from perbite_core.models.loaded import gpu_only
 from perbite_ray import machines
 from perbite_ray.machines import Machine
 from perbite_ray.readiness import diagnose, judge
 from tests.core.models.test_weights import hub  # noqa: F401
 from tests.drawn import ColourSegmenter, stand_in_settings
-from tests.ray.clusters import GPU_GB
+from tests.ray.clusters import GPU_GB, with_cards
 from tests.ray.lab import ended
 from tests.ray.rigged import HubSegmenter
 
@@ -95,18 +95,35 @@ def test_only_a_tiny_hunyuan_checkpoint_may_run_on_a_cpu(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("visible", "expected"), [(None, (24, 8)), ("1", (8,)), ("GPU-a", (24,)), ("", ())]
+    ("visible", "expected"), [(None, (32, 10)), ("MIG-b", (10,)), ("1", ()), ("", ())]
 )
-def test_gpus_are_read_from_the_driver(tmp_path, monkeypatch, visible, expected):
-    program = tmp_path / "nvidia-smi"
-    program.write_text("#!/bin/sh\necho '0, GPU-a, 24576'\necho '1, GPU-b, 8192'\n")
-    program.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(machines, "version", lambda name: "2.14.1")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
-    if visible is None:
-        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    assert machines.gpus_gb() == expected
+def test_a_gpu_counts_if_the_runtime_computes_on_it(tmp_path, monkeypatch, visible, expected):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    environment = with_cards(tmp_path, "0=32760 1=old MIG-b=9728")
+    for name, value in (environment | {"CUDA_VISIBLE_DEVICES": visible}).items():
+        if value is not None:
+            monkeypatch.setenv(name, value)
+    here = machines.this_machine([ColourSegmenter()])
+    assert here.gpus_gb == expected
+    verdict = judge([Sam3dSpec(python="python", checkout="checkout")], [here])
+    assert (verdict.obstacles == []) == (32 in expected)
+    assert any("no kernel image" in note for note in verdict.notes) == (visible in (None, "1"))
+
+
+@pytest.mark.parametrize(("cards", "device"), [("0=old", "cpu"), ("0=old 1=8192", "cuda:1")])
+def test_a_local_run_keeps_off_a_card_that_does_not_compute(lab, cards, device):
+    status, _ = ended(lab.serve(1).start(None, os.environ | with_cards(lab.folder, cards)))
+    assert status == 0
+    used = lab.sql("SELECT DISTINCT device FROM stages WHERE stage = 'segment'")
+    assert used == [(f"{device} float32",)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux pins a process to cores.")
+def test_a_local_run_plans_for_the_cores_that_it_may_use(lab):
+    core = min(os.sched_getaffinity(0))
+    assert ended(lab.serve(2).start(["taskset", "-c", str(core), *lab.command()]))[0] == 0
+    assert ": 1 CPU," in (lab.out / "logs" / "driver.log").read_text()
+    assert len(lab.events("load")) == 1
 
 
 def test_one_node_that_lacks_something_is_a_note_and_all_of_them_an_obstacle():

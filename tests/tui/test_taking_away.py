@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import sys
+from contextlib import nullcontext
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -176,6 +178,19 @@ def test_without_a_display_view_writes_a_glb_in_metres(run, monkeypatch):
     assert meshes["after"].extents == pytest.approx([0.1, 0.008, 0.05])
     assert meshes["after"].volume == pytest.approx(40e-6, rel=1e-4)
     assert meshes["after"].bounds[0, 0] > meshes["before"].bounds[1, 0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full.")
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize(
+    "name", ["results.xlsx", "pairs.parquet", "pairs.csv"], ids=lambda name: name.split(".")[1]
+)
+def test_a_full_disk_is_named_as_the_cause(run, tmp_path, monkeypatch, name):
+    (staging := tmp_path / "staging").mkdir()
+    (staging / name).symlink_to("/dev/full")
+    monkeypatch.setattr("perbite_tui.owned.TemporaryDirectory", lambda **_: nullcontext(staging))
+    outcome = perbite("export", run, "--to", tmp_path / "out", "--format", name.split(".")[1])
+    assert (outcome.status, "No space left on device" in outcome.err) == (1, True)
 
 
 def test_view_says_what_is_missing(run, tmp_path):

@@ -43,6 +43,12 @@ SELECT
     item,
     amounts.* EXCLUDE (item),
     missing,
+    CASE missing
+        WHEN 'failed' THEN 'A state could not be measured. See states.error.'
+        WHEN 'single_state' THEN 'It has only one state.'
+        WHEN 'refill' THEN 'There is more food than before: the photos are swapped, or it was refilled.'
+        WHEN 'waiting' THEN 'It has not been measured yet.'
+    END AS missing_reason,
     portion.served_g AS served_g,
     portion.density_g_per_ml AS density_g_per_ml,
     portion.kcal_per_100g AS kcal_per_100g,

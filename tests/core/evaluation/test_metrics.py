@@ -109,6 +109,7 @@ def test_a_live_run_counts_what_is_waiting(tmp_path):
     assert found == [(1, 1, 10), (1, 0, 10), (0, 1, None), (0, 1, None)]
 
 
+@pytest.mark.optional
 @pytest.mark.skipif(
     "PERBITE_OLD_DUCKDB_PYTHON" not in os.environ, reason="needs a Python with DuckDB 1.1"
 )

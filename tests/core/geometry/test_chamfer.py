@@ -103,6 +103,7 @@ def test_the_stage_is_repeatable_and_flags_a_reference_in_metres():
 
 
 @pytest.mark.parametrize("make", [corner, dented_ring])
+@pytest.mark.optional
 def test_open3d_finds_the_same_distances_and_no_better_pose(make):
     open3d = pytest.importorskip("open3d", exc_type=ImportError)
     mesh, reference = make().apply_scale([1.15, 0.95, 1.05]), make()

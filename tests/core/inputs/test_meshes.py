@@ -98,6 +98,18 @@ def test_too_many_faces_are_refused_before_they_are_parsed(kind, monkeypatch) ->
         read_mesh(data, f".{kind}")
 
 
+@pytest.mark.parametrize(
+    ("extension", "name"),
+    [("KHR_draco_mesh_compression", "Draco"), ("EXT_meshopt_compression", "Meshopt")],
+)
+def test_a_compressed_mesh_is_named_as_such(extension: str, name: str) -> None:
+    data = trimesh.exchange.gltf.export_glb(
+        block(), tree_postprocessor=lambda tree: tree.update(extensionsRequired=[extension])
+    )
+    with pytest.raises(Unmeasurable, match=f"compressed with {name}"):
+        read_mesh(data, ".glb")
+
+
 def test_a_buffer_in_another_file_is_not_read(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:

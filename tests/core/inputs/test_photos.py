@@ -65,11 +65,20 @@ def test_a_focal_length_of_zero_means_unknown():
     assert read_photo(saved(RGB, "JPEG", exif=exif), "x").focal_35mm is None
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 def test_a_large_photo_is_brought_to_working_size(kind):
     pixels = read_photo(saved(RGB.resize((6000, 4000), 0), kind, compress_level=1), "x").pixels
     assert pixels.shape == (853, WORKING_PX, 3)
     assert quarters(pixels).astype(int) == pytest.approx(np.array([[30, 90], [160, 230]]), abs=2)
+
+
+def test_a_large_webp_keeps_its_colours_and_its_orientation():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    data = saved(Image.new("RGB", (5200, 1300), "red"), "WEBP", exif=exif.tobytes(), method=0)
+    pixels = read_photo(data, "x").pixels
+    assert pixels.shape == (WORKING_PX, 320, 3)
+    assert pixels[9, 9].tolist() == pytest.approx([255, 0, 0], abs=3)
 
 
 def test_a_photo_past_the_limit_is_refused_from_its_header():

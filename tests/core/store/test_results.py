@@ -52,12 +52,26 @@ def test_a_moved_run_and_its_lone_database_both_answer(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "sql", ["COPY states TO 'x.csv'", "DROP VIEW states", "SELECT 1; SELECT 2", "SELEC", ""]
+    "sql",
+    [
+        "COPY states TO 'x.csv'",
+        "DROP VIEW states",
+        "SELECT 1; SELECT 2",
+        "SELEC",
+        "",
+        "COPY (PIVOT states ON state) TO 'x.csv'",
+    ],
 )
 def test_only_one_select_is_run(tmp_path, sql):
     finished_run(tmp_path, pair("a", (3.0, 1.0)))
     with pytest.raises(InputRefused):
         query(tmp_path, sql)
+
+
+def test_a_pivot_is_a_select(tmp_path):
+    finished_run(tmp_path, pair("a", (3.0, 1.0)))
+    sql = "-- wide\nPIVOT states ON state USING sum(volume_ml) GROUP BY item;"
+    assert query(tmp_path, sql).records() == [{"item": "a", "after": 1, "before": 3}]
 
 
 def test_a_run_from_a_later_version_is_refused(tmp_path):
