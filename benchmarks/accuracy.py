@@ -17,7 +17,7 @@ import psutil
 from PIL import Image
 
 from perbite_core import query
-from perbite_core.geometry.regions import overlap
+from perbite_core.geometry.masks import iou
 
 MANIFESTS = {
     "rendered": "rendered/manifest.csv",
@@ -73,7 +73,7 @@ def run(manifest: Path, out: Path, *options: str) -> None:
 
 
 def mask_overlaps(out: Path, truth: Path) -> list[float]:
-    overlaps = []
+    ious = []
     for item, state, path, status in query(
         out, "SELECT item, state, food_mask_path, status FROM states"
     ).rows:
@@ -82,8 +82,8 @@ def mask_overlaps(out: Path, truth: Path) -> list[float]:
                 np.array(Image.open(one).convert("L")) > 127
                 for one in (out / (path or ""), true_path)
             )
-            overlaps.append(overlap(*masks) if status == "done" else 0.0)
-    return overlaps
+            ious.append(iou(*masks) if status == "done" else 0.0)
+    return ious
 
 
 def report_set(manifest: Path, out: Path) -> None:
@@ -94,8 +94,8 @@ def report_set(manifest: Path, out: Path) -> None:
                 print(
                     f"  {name}: {value:.1f}" if isinstance(value, float) else f"  {name}: {value}"
                 )
-    if overlaps := mask_overlaps(out, manifest.with_name("truth")):
-        print(f"  mean food-mask IoU: {np.mean(overlaps):.3f}")
+    if ious := mask_overlaps(out, manifest.with_name("truth")):
+        print(f"  mean food-mask IoU: {np.mean(ious):.3f}")
 
 
 def report_refusals(data: Path, out: Path) -> None:

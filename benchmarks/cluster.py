@@ -24,12 +24,12 @@ from unittest.mock import patch
 import psutil
 
 import perbite_ray
+from perbite_core.execution.inline import InlineRunner
 from perbite_core.inputs.manifest import read_study
-from perbite_core.inputs.records import Item
-from perbite_core.runner import InlineRunner
+from perbite_core.records.study import Item
 from perbite_core.settings import Settings
 from perbite_core.store.folder import RunFolder
-from perbite_core.store.views import connect
+from perbite_core.store.relations import connect
 from perbite_ray import session
 
 REAL_SETS = ("leftovers/manifest.csv", "ecustfd/top_view.csv")

@@ -22,8 +22,9 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from perbite_core.store.folder import RunFolder
-from perbite_core.store.journal import Journal, Line
-from perbite_core.store.views import connect
+from perbite_core.store.journal import Journal
+from perbite_core.store.relations import connect
+from perbite_core.store.schema import Line
 from perbite_tui.report.page import report_html
 from tests import stored_runs
 

@@ -11,36 +11,39 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import TypeAdapter
 
-from perbite_core import dishes
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.camera import PlateCamera, camera_from_rim
-from perbite_core.geometry.rim import fit_rim
-from perbite_core.inputs.photos import decode
-from perbite_core.models.heads import InspectionHead
-from perbite_core.sightings import BARE_CHANCE
+from perbite_core.models.fast.heads import InspectionHead
+from perbite_core.records.blobs import Blob
+from perbite_core.records.codec import mask_of
+from perbite_core.scale.rim import camera_from_rim
+from perbite_core.segmentation.observing import BARE_PROBABILITY
+from perbite_core.vessels import checks
+from perbite_core.vessels.rim import fit_rim
+from training.examples import stored_view
 from training.fit import is_held_out
 
 
 def verdicts(head: InspectionHead, example) -> dict[str, bool]:
-    true = TypeAdapter(PlateCamera).validate_json(example["camera"].item())
-    outline, kind = decode(example["dish"].tobytes()) > 0, str(example["kind"])
-    seen = head.judge(torch.from_numpy(example["features"]).float()[None])
+    true, plate = stored_view(example)
+    outline, kind = mask_of(Blob("", example["dish"].tobytes())), str(example["kind"])
+    seen = head.predict(torch.from_numpy(example["features"]).float()[None])
     served = "with food" if example["food_share"] else "bare"
-    found = {f"{served}, taken as bare": seen.food_chance < BARE_CHANCE}
+    found = {f"{served}, taken as bare": seen.food_probability < BARE_PROBABILITY}
     for diameter_mm in (170, 220):
         name = f"{'bowl' if kind == 'bowl' else 'no bowl'}, refused as a bowl of {diameter_mm} mm"
-        found[name] = dishes.is_bowl(seen.depth_per_diameter, diameter_mm)
+        found[name] = checks.is_bowl(seen.depth_per_diameter, diameter_mm)
     if kind == "square" or true.elevation_deg < 25:
         return found
     try:
         rim = fit_rim(outline, np.zeros_like(outline))
     except Unmeasurable:
         return found
-    shape = "oval" if kind == "oval" else "round" if true.sideways_deg < 20 else "turned round"
-    camera = camera_from_rim(rim.conic, true.lens, true.plate)
-    return found | {f"{shape}, refused as oval or turned": dishes.is_oval(rim, camera, seen)}
+    shape = "oval" if kind == "oval" else "round" if true.roll_deg < 20 else "turned round"
+    camera = camera_from_rim(rim.conic, true.intrinsics, plate)
+    return found | {
+        f"{shape}, refused as oval or turned": checks.is_oval(rim, camera, seen.round_aspect)
+    }
 
 
 def main() -> None:

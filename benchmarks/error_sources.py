@@ -13,13 +13,14 @@ import numpy as np
 
 from benchmarks.meshes import point_maps, truth_file, view_of
 from perbite_core import Settings
-from perbite_core.geometry.camera import Lens, camera_from_rim
-from perbite_core.geometry.depth_surface import food_from_points
-from perbite_core.geometry.rim import fit_rim
-from perbite_core.inputs.records import Item, State, View
+from perbite_core.execution.inline import InlineRunner
+from perbite_core.execution.keys import key_of
+from perbite_core.geometry.camera import Intrinsics
 from perbite_core.pipeline import measure_item
-from perbite_core.runner import InlineRunner
-from perbite_core.store.cache import key_of
+from perbite_core.reconstruction.depth.completion import food_from_points
+from perbite_core.records.study import Item, State, View
+from perbite_core.scale.rim import camera_from_rim
+from perbite_core.vessels.rim import fit_rim
 
 
 class Remembering(InlineRunner):
@@ -40,20 +41,20 @@ def volumes_ml(folder: Path, row: dict[str, str], points_m: np.ndarray) -> dict[
         item = Item("", (State("before", (view,)),), diameter_mm, depth_mm)
         return runner.finish(measure_item(item, Settings(), [runner]))[0].volume_ml or 0
 
-    food, plate, assumed = view_of(folder, row)
-    lens = Lens.from_35mm(food.shape[1], food.shape[0], float(row["true_focal_35mm"]))
-    camera = camera_from_rim(fit_rim(plate, food).conic, lens, assumed.plate)
-    from_depth = food_from_points(points_m, food, plate, camera)
+    food, plate, _, assumed = view_of(folder, row)
+    intrinsics = Intrinsics.from_35mm(food.shape[1], food.shape[0], float(row["true_focal_35mm"]))
+    camera = camera_from_rim(fit_rim(plate, food).conic, intrinsics, assumed)
+    from_depth = food_from_points(points_m, food, plate, camera, assumed)
     plain = View(folder / row["image"])
     with_food = replace(plain, food_mask=truth_file(folder, row, "food"))
     with_plate = replace(with_food, plate_mask=truth_file(folder, row, "plate"))
-    with_lens = replace(with_plate, focal_35mm=lens.focal_35mm)
+    with_intrinsics = replace(with_plate, focal_35mm=intrinsics.focal_35mm)
     return {
         "nothing": measured(plain),
         "food mask": measured(with_food),
         "and plate mask, so pose": measured(with_plate),
-        "and focal length": measured(with_lens),
-        "and plate depth": measured(with_lens, from_depth.plate_depth_mm),
+        "and focal length": measured(with_intrinsics),
+        "and plate depth": measured(with_intrinsics, from_depth.plate_depth_mm),
         "and visible surface, leaving the hidden side": from_depth.volume_ml,
     }
 

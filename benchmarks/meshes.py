@@ -19,14 +19,16 @@ from scipy.spatial.transform import Rotation
 
 from perbite_core.arrays import Floats, Mask
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.camera import Lens, PlateCamera, camera_from_rim
-from perbite_core.geometry.depth_surface import food_from_points, plate_diameter_mm
-from perbite_core.geometry.fused import food_on_plate
-from perbite_core.geometry.outline_fit import fit_outline
-from perbite_core.geometry.plate import Plate
-from perbite_core.geometry.rim import fit_rim
+from perbite_core.geometry.camera import Camera, Intrinsics
 from perbite_core.inputs.meshes import read_mesh
-from perbite_core.sightings import TYPICAL_FOCAL_35MM
+from perbite_core.reconstruction.depth.completion import food_from_points
+from perbite_core.reconstruction.generated.silhouette_fit import fit_silhouette
+from perbite_core.records.observation import TYPICAL_FOCAL_35MM
+from perbite_core.scale.metric_depth import plate_diameter_mm
+from perbite_core.scale.rim import camera_from_rim
+from perbite_core.vessels.in_mesh.extraction import food_on_plate
+from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.rim import fit_rim
 
 Row = dict[str, str]
 _EXIF_IFD, _FOCAL_35MM_TAG = 0x8769, 0xA405
@@ -95,28 +97,28 @@ def truth_file(folder: Path, row: Row, kind: str) -> Path:
     return folder / row["reference_mesh"].replace(".ply", f"_{kind}.png")
 
 
-def view_of(folder: Path, row: Row) -> tuple[Mask, Mask, PlateCamera]:
+def view_of(folder: Path, row: Row) -> tuple[Mask, Mask, Camera, Plate]:
     """The true masks, and the camera that the product would derive from them and the EXIF."""
     food, plate = (
         np.array(Image.open(truth_file(folder, row, kind))) > 0 for kind in ("food", "plate")
     )
     exif = Image.open(folder / row["image"]).getexif().get_ifd(_EXIF_IFD)
     focal_35mm = exif.get(_FOCAL_35MM_TAG, TYPICAL_FOCAL_35MM)
-    lens = Lens.from_35mm(food.shape[1], food.shape[0], focal_35mm)
+    intrinsics = Intrinsics.from_35mm(food.shape[1], food.shape[0], focal_35mm)
     dish = Plate.typical(float(row["plate_diameter_mm"]))
-    return food, plate, camera_from_rim(fit_rim(plate, food).conic, lens, dish)
+    return food, plate, camera_from_rim(fit_rim(plate, food).conic, intrinsics, dish), dish
 
 
 def outline_cases(folder: Path, stretch: float) -> Iterator[Case]:
     """`stretch` distorts each mesh along random axes, as a generator's errors of shape would."""
     rng = np.random.default_rng(0)
     for row in rows_of(folder):
-        food, _, camera = view_of(folder, row)
+        food, _, camera, dish = view_of(folder, row)
         mesh = load(folder / row["reference_mesh"])
         vertices = Rotation.random(rng=rng).apply(np.array(mesh.vertices))
         vertices *= np.exp(stretch * rng.normal(size=3)) * rng.uniform(0.002, 0.05)
         unitless = trimesh.Trimesh(vertices, mesh.faces, process=False)
-        yield row, partial(fit_outline, unitless, food, camera)
+        yield row, partial(fit_silhouette, unitless, food, camera, dish)
 
 
 def point_maps(folder: Path, degraded: bool) -> Iterator[tuple[Row, Floats]]:
@@ -134,8 +136,8 @@ def point_maps(folder: Path, degraded: bool) -> Iterator[tuple[Row, Floats]]:
             depth_m = ndimage.gaussian_filter(depth_m, 2) * (
                 1 + warp + rng.normal(0, 0.002, x.shape)
             )
-        lens = Lens.from_35mm(width, height, float(row["true_focal_35mm"]))
-        rays = np.dstack([x, y, np.ones_like(x)]) @ np.linalg.inv(lens.matrix).T
+        intrinsics = Intrinsics.from_35mm(width, height, float(row["true_focal_35mm"]))
+        rays = np.dstack([x, y, np.ones_like(x)]) @ np.linalg.inv(intrinsics.matrix).T
         yield row, np.where(missing[..., None], np.inf, rays * depth_m[..., None])
 
 

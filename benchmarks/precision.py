@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from benchmarks.error_sources import Remembering
 from perbite_core import Settings
 from perbite_core.inputs.manifest import read_study
-from perbite_core.models.fast_specs import PriorSpec, Sam2Spec
+from perbite_core.models.fast.specs import PriorSpec, Sam2Spec
 from perbite_core.pipeline import measure_item
 
 _REDUCED = (

@@ -13,9 +13,9 @@ import numpy as np
 
 import perbite_ray
 from perbite_core import Settings, query
-from perbite_core.blobs import Blob
 from perbite_core.inputs import videos
-from perbite_core.video.glimpses import extract_frame
+from perbite_core.records.blobs import Blob
+from perbite_core.segmentation.video.frame_quality import extract_frame
 
 
 def scene_at(truth: list[dict], time_s: float | None) -> dict | None:

@@ -11,15 +11,19 @@ from pathlib import Path
 
 import numpy as np
 
-from perbite_core.blobs import Blob
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.camera import PlateCamera
-from perbite_core.geometry.window import Window
-from perbite_core.models.labels import Label
-from perbite_core.models.thickness_head import ThicknessHead
-from perbite_core.results import Shape
-from perbite_core.stages import fusion, segmenting
-from perbite_core.stages.segmenting import Photo, Scene
+from perbite_core.geometry.camera import Camera
+from perbite_core.geometry.roi import Roi
+from perbite_core.models.fast.labels import Label
+from perbite_core.models.fast.thickness_head import ThicknessHead
+from perbite_core.reconstruction import fusion
+from perbite_core.records.blobs import Blob
+from perbite_core.records.codec import mask_blob
+from perbite_core.records.meal import Reconstruction
+from perbite_core.records.observation import CalibratedView, Photo
+from perbite_core.scale.rim import camera_from_rim
+from perbite_core.segmentation import stages
+from perbite_core.vessels.plate import Plate
 from training import examples, scene
 from training.calibrate import measured
 from training.fit import is_held_out
@@ -30,26 +34,29 @@ ELEVATIONS_DEG = {"nearly edge-on": (6, 14), "from 20 to 40 degrees": (20, 40)}
 _FIRST_FRUIT = 6000
 
 
-def located(renderer: Renderer, camera: PlateCamera) -> Scene:
-    lens = camera.lens
-    whole = Window(0, 0, lens.width, lens.height)
+def located(renderer: Renderer, camera: Camera, vessel: Plate) -> CalibratedView:
+    intrinsics = camera.intrinsics
+    whole = Roi(0, 0, intrinsics.width, intrinsics.height)
     food, plate = (
-        segmenting.mask_blob("mask.png", examples.mask(renderer, camera, whole, label, size=256))
+        mask_blob("mask.png", examples.mask(renderer, camera, whole, label, size=256))
         for label in (Label.FOOD, Label.PLATE)
     )
-    photo = Photo(Blob("", b""), lens.width, lens.height, None)
-    return Scene(
-        photo, segmenting.locate(photo, None, food, plate, True), lens.focal_35mm, camera.plate
+    photo = Photo(Blob("", b""), intrinsics.width, intrinsics.height, None)
+    found = stages.locate(photo, None, food, plate, True)
+    return CalibratedView(
+        photo, found, camera_from_rim(found.rim.conic, intrinsics, vessel), vessel
     )
 
 
-def trials(folder: Path, foods: Path) -> Iterator[tuple[str, Shape, tuple[Scene, Scene], float]]:
+def trials(
+    folder: Path, foods: Path
+) -> Iterator[tuple[str, Reconstruction, tuple[CalibratedView, CalibratedView], float]]:
     head, scans = ThicknessHead.fitted("cpu"), Scans.read(foods)
     for path in filter(is_held_out, sorted(folder.glob("*-0.npz"))):
         if int(path.name[:6]) >= _FIRST_FRUIT:
             break
         shape, first, true_ml = measured(head, path)
-        if first.camera().elevation_deg < 55:
+        if first.camera.elevation_deg < 55:
             continue
         rng = examples.generator("shapes", int(path.name[:6]))
         meal = scene.meal(np.random.default_rng(rng.integers(2**31)), scans, varied=False)
@@ -57,7 +64,7 @@ def trials(folder: Path, foods: Path) -> Iterator[tuple[str, Shape, tuple[Scene,
         for name, between in ELEVATIONS_DEG.items():
             camera = scene.handheld(rng, meal.plate, rng.uniform(*between), rng.uniform(0.7, 1.3))
             try:
-                yield name, shape, (first, located(renderer, camera)), true_ml
+                yield name, shape, (first, located(renderer, camera, meal.plate)), true_ml
             except Unmeasurable:
                 continue
 

@@ -7,10 +7,10 @@ from functools import cache
 from io import BytesIO
 from pathlib import Path
 
-from perbite_core.blobs import Blob
-from perbite_core.inputs.records import Item, State, View
+from perbite_core.execution.inline import InlineRunner
 from perbite_core.pipeline import measure_item
-from perbite_core.runner import InlineRunner
+from perbite_core.records.blobs import Blob
+from perbite_core.records.study import Item, State, View
 from tests.drawn import DIAMETER_MM, draw, stand_in_settings
 
 

@@ -11,7 +11,7 @@ from perbite_core.errors import InputRefused, PerBiteError
 
 if TYPE_CHECKING:
     from perbite_core.api import Measurement, PairResult, measure
-    from perbite_core.results import StateResult
+    from perbite_core.records.results import StateResult
     from perbite_core.settings import Settings, load_settings
     from perbite_core.store.queries import Table, query
 
@@ -29,7 +29,7 @@ __all__ = [
 ]
 _HOMES = {
     "api": ("Measurement", "PairResult", "measure"),
-    "results": ("StateResult",),
+    "records.results": ("StateResult",),
     "settings": ("Settings", "load_settings"),
     "store.queries": ("Table", "query"),
 }

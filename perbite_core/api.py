@@ -7,13 +7,14 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from perbite_core.errors import InputRefused
+from perbite_core.execution.inline import InlineRunner
 from perbite_core.inputs import quantities
 from perbite_core.inputs.files import FileFinder
-from perbite_core.inputs.records import VIDEO_SUFFIXES, Item, State, View
 from perbite_core.models.loaded import prepare_models
-from perbite_core.results import StateResult
-from perbite_core.runner import InlineRunner
+from perbite_core.records.results import StateResult
+from perbite_core.records.study import VIDEO_SUFFIXES, Item, State, View
 from perbite_core.settings import Settings
+from perbite_core.store.eaten import eaten
 
 
 @dataclass(frozen=True)
@@ -78,11 +79,12 @@ def measure(
 
 
 def _pair(before: StateResult, after: StateResult) -> PairResult:
-    known = (before.state, after.state, before.volume_ml, after.volume_ml)
-    if before.volume_ml is None or after.volume_ml is None:
-        return PairResult(*known)
-    raw_delta_ml = (before.raw_volume_ml or 0) - (after.raw_volume_ml or 0)
-    consumed_ml = max(0.0, before.volume_ml - after.volume_ml)
-    share = consumed_ml / before.volume_ml if before.volume_ml else None
-    interval = after.consumed_low_ml, after.consumed_high_ml
-    return PairResult(*known, raw_delta_ml, consumed_ml, share, raw_delta_ml >= 0, *interval)
+    volumes_ml = before.volume_ml, after.volume_ml
+    return PairResult(
+        before.state,
+        after.state,
+        *volumes_ml,
+        **eaten(*volumes_ml, before.raw_volume_ml, after.raw_volume_ml),
+        consumed_low_ml=after.consumed_low_ml,
+        consumed_high_ml=after.consumed_high_ml,
+    )

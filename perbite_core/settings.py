@@ -8,19 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from perbite_core.errors import InputRefused
-from perbite_core.models.fast_specs import PriorSpec, Sam2Spec
-from perbite_core.models.large_specs import HunyuanSpec, MogeSpec, Sam3dSpec, Sam3Spec
-from perbite_core.models.specs import ModelSpec
-
-SegmenterSpec = Sam2Spec | Sam3Spec
-GeneratorSpec = HunyuanSpec | Sam3dSpec
-ShapeSpec = PriorSpec | GeneratorSpec | MogeSpec
-
-PROFILES: dict[str, dict[str, Any]] = {
-    "fast": {"segmenter": {"name": "sam2"}, "shape": {"name": "prior"}},
-    "paper": {"segmenter": {"name": "sam3"}, "shape": {"name": "hunyuan3d"}, "check_scale": True},
-    "depth": {"segmenter": {"name": "sam3"}, "shape": {"name": "moge"}},
-}
+from perbite_core.models.backends import PROFILES, GeneratorSpec, SegmenterSpec, ShapeSpec
+from perbite_core.models.fast.specs import PriorSpec, Sam2Spec
+from perbite_core.models.large_specs import MogeSpec
+from perbite_core.models.spec import ModelSpec
 
 
 class Settings(BaseModel):
@@ -66,7 +57,7 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _cue_needs_a_generated_mesh(self) -> Self:
-        if self.scale == "moge" and not (self.generates and isinstance(self.segmenter, Sam3Spec)):
+        if self.scale == "moge" and (self.segmenter.needs_plate or not self.generates):
             raise ValueError("--scale moge needs SAM 3 and a generated mesh: add --profile paper")
         return self
 
@@ -89,8 +80,8 @@ class Settings(BaseModel):
     def models(self) -> list[ModelSpec]:
         """Every model that measuring a photo may call on."""
         uses_cue = self.generates and (self.check_scale or self.scale == "moge")
-        cues = [self.depth_model] if uses_cue or self.estimate_diameter else []
-        return list(dict.fromkeys([self.segmenter, self.inspector, self.shape, *cues]))
+        input_channels = [self.depth_model] if uses_cue or self.estimate_diameter else []
+        return list(dict.fromkeys([self.segmenter, self.inspector, self.shape, *input_channels]))
 
 
 def load_settings(

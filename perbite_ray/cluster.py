@@ -10,9 +10,9 @@ import yaml
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from perbite_core.execution.provenance import code_sha256
 from perbite_core.models.loaded import weights_of
-from perbite_core.models.specs import ModelSpec
-from perbite_core.provenance import code_sha256
+from perbite_core.models.spec import ModelSpec
 from perbite_ray.machines import UNKNOWN_GB, Machine, this_machine
 from perbite_ray.worker import OTHER_CODE
 

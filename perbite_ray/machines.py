@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from perbite_core.models.devices import Gpu, probe_apart
 from perbite_core.models.loaded import weights_of, why_unobtainable
-from perbite_core.models.specs import ModelSpec
+from perbite_core.models.spec import ModelSpec
 
 UNKNOWN_GB = math.inf
 """A GPU whose memory nothing reports is taken to have enough."""

@@ -1,11 +1,10 @@
-"""Which models share a worker, which go on a GPU, and what a seat for workers must reserve."""
+"""Which models share a worker, which go on a GPU, and what a group for workers must reserve."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from perbite_core.models.loaded import gpu_only
-from perbite_core.models.specs import ModelSpec
+from perbite_core.models.spec import ModelSpec
 from perbite_ray.machines import Machine
 
 GEOMETRY = "geometry"
@@ -28,17 +27,17 @@ class Pool:
         return sum(spec.gpu_memory_gb for spec in self.models)
 
     @property
-    def takes_pictures_together(self) -> bool:
-        return all(spec.takes_pictures_together for spec in self.models)
+    def supports_batching(self) -> bool:
+        return all(spec.supports_batching for spec in self.models)
 
     @property
     def gpu_only(self) -> bool:
-        return any(map(gpu_only, self.models))
+        return any(spec.needs_gpu for spec in self.models)
 
 
 @dataclass(frozen=True, eq=False)
-class SeatPlan:
-    """A share of one node, reserved as a whole, in which workers of these pools may sit."""
+class GroupPlan:
+    """A share of one node, reserved as a whole, in which workers of these pools may run."""
 
     pools: tuple[Pool, ...]
     resources: Mapping[str, float]
@@ -53,11 +52,11 @@ class SeatPlan:
     def fits(self, node_resources: Mapping[str, float]) -> bool:
         return all(node_resources.get(name, 0) >= need for name, need in self.resources.items())
 
-    def pools_for_gpu(self, gpu_gb: float, cpus: float, seated: Counter[Pool]) -> list[Pool]:
-        """Who sits on one more GPU, given its share of its node's CPUs and who has a seat."""
-        unserved = (group for group in self.packing if not all(seated[pool] for pool in group))
+    def pools_for_gpu(self, gpu_gb: float, cpus: float, placed: Counter[Pool]) -> list[Pool]:
+        """The pools for one more GPU, given its share of CPUs and those placed so far."""
+        unserved = (group for group in self.packing if not all(placed[pool] for pool in group))
         chosen = list(max((g for g in unserved if _gb(g) <= gpu_gb), key=_gb, default=()))
-        for pool in sorted(self.pools, key=lambda pool: (seated[pool], -pool.gpu_gb)):
+        for pool in sorted(self.pools, key=lambda pool: (placed[pool], -pool.gpu_gb)):
             if pool not in chosen and _gb([*chosen, pool]) <= gpu_gb:
                 chosen.append(pool)
         # Small models alone leave a GPU idle while their workers crop and resize.
@@ -69,16 +68,16 @@ class SeatPlan:
 
 @dataclass(frozen=True)
 class Placement:
-    plans: tuple[SeatPlan, ...]
+    plans: tuple[GroupPlan, ...]
     """Each pool is in exactly one."""
-    homeless: tuple[Pool, ...]
+    unschedulable: tuple[Pool, ...]
     """Pools that need a GPU and for which there is none with room."""
     launches: bool
     """Whether an autoscaler may add nodes."""
 
 
 def place(models: Sequence[ModelSpec], machines: Sequence[Machine]) -> Placement:
-    """Models go on GPUs as far as they fit. The rest share seats with geometry on CPUs."""
+    """Models go on GPUs as far as they fit. The rest share groups with geometry on CPUs."""
     pools = sorted(_pools(models), key=lambda pool: (not pool.gpu_only, -pool.gpu_gb))
     sizes = [gb for m in machines for gb in m.gpus_gb * min(m.launchable or 1, len(pools))]
     gpus: list[tuple[float, list[Pool]]] = [(gb, []) for gb in sorted(sizes, reverse=True)]
@@ -89,32 +88,32 @@ def place(models: Sequence[ModelSpec], machines: Sequence[Machine]) -> Placement
 
     plans = [_cpu_plan([pool for pool in left_over if not pool.gpu_only], machines)]
     if packing := tuple(tuple(group) for _, group in gpus if group):
-        plans.append(SeatPlan(sum(packing, ()), {"GPU": 1}, _GPU_WORKER_THREADS, packing))
-    homeless = tuple(pool for pool in left_over if pool.gpu_only)
-    return Placement(tuple(plans), homeless, any(machine.launchable for machine in machines))
+        plans.append(GroupPlan(sum(packing, ()), {"GPU": 1}, _GPU_WORKER_THREADS, packing))
+    unschedulable = tuple(pool for pool in left_over if pool.gpu_only)
+    return Placement(tuple(plans), unschedulable, any(machine.launchable for machine in machines))
 
 
 def _pools(models: Sequence[ModelSpec]) -> list[Pool]:
-    """Each model has its own pool, but the prior rides with SAM 2.1, whose DINOv2 it shares."""
-    with_sam2 = any(spec.name == "sam2" for spec in models)
+    """Each model has its own pool, unless it shares a backbone with another."""
+    names = {spec.name: spec.name for spec in models}
     members: dict[str, list[ModelSpec]] = {}
     for spec in models:
-        name = "sam2" if with_sam2 and spec.name == "prior" else spec.name
+        name = names.get(spec.shares_worker_with or "", spec.name)
         members.setdefault(name, []).append(spec)
     return [Pool(name, tuple(specs)) for name, specs in members.items()]
 
 
-def _cpu_plan(pools: Sequence[Pool], machines: Sequence[Machine]) -> SeatPlan:
-    """A state is in one stage at a time, so a seat's workers take turns with the same cores."""
+def _cpu_plan(pools: Sequence[Pool], machines: Sequence[Machine]) -> GroupPlan:
+    """A state is in one stage at a time, so a group's workers take turns with the same cores."""
     hosts = [machine for machine in machines if machine.cpus >= 1 and machine.memory_gb]
     if not (pools and hosts):
-        return SeatPlan((*pools, Pool(GEOMETRY)), {"CPU": 1})
+        return GroupPlan((*pools, Pool(GEOMETRY)), {"CPU": 1})
     largest = max(hosts, key=lambda machine: machine.memory_gb)
     needed_gb = min(_HOST_GB_PER_GPU_GB * _gb(pools) + _GEOMETRY_GB, largest.memory_gb)
     # Where memory cannot hold a copy for every core, each copy gets several.
     threads = int(max(1, largest.cpus // (largest.memory_gb // needed_gb)))
     resources = {"CPU": threads, "memory": int(needed_gb * 2**30)}
-    return SeatPlan((*pools, Pool(GEOMETRY)), resources, threads)
+    return GroupPlan((*pools, Pool(GEOMETRY)), resources, threads)
 
 
 def _gb(pools: Sequence[Pool]) -> float:

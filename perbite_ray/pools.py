@@ -1,4 +1,4 @@
-"""Keeps each pool in workers: claims seats while work waits, and replaces what is lost."""
+"""Keeps each pool in workers: claims groups while work waits, and replaces what is lost."""
 
 import asyncio
 import logging
@@ -13,14 +13,14 @@ import ray
 from ray.exceptions import RayError
 
 from perbite_core.errors import PerBiteError
-from perbite_core.launch import Launch
+from perbite_core.execution.launch import Launch
 from perbite_core.models.devices import probe_apart
 from perbite_ray.cluster import GPU_MEMORY_RESOURCE, Node, hub_token, live_nodes, node_name
 from perbite_ray.machines import UNKNOWN_GB
-from perbite_ray.placement import Placement, SeatPlan
+from perbite_ray.placement import GroupPlan, Placement
+from perbite_ray.placement_groups import PlacementGroup, Slot
 from perbite_ray.queues import Queue
-from perbite_ray.seats import Seat, Slot
-from perbite_ray.worker import Outfit, Reply
+from perbite_ray.worker import Reply, WorkerConfig
 
 _STARTS_ON_A_NODE = 3
 _START_WITHIN_S = 3600
@@ -48,8 +48,8 @@ class Pools:
         self._launch, self._launches, self._remote = launch, placement.launches, remote
         self.queues = [Queue(pool, plan) for plan in placement.plans for pool in plan.pools]
         self._changed = changed
-        self._seats: dict[SeatPlan, list[Seat]] = {plan: [] for plan in placement.plans}
-        self._granted: Counter[SeatPlan] = Counter()
+        self._groups: dict[GroupPlan, list[PlacementGroup]] = {plan: [] for plan in placement.plans}
+        self._granted: Counter[GroupPlan] = Counter()
         self._failed_starts: Counter[tuple[Queue, str]] = Counter()
         self._last_failure: dict[Queue, _Failure] = {}
         self._unserved_since: dict[Queue, float] = {}
@@ -59,7 +59,7 @@ class Pools:
 
     @asynccontextmanager
     async def kept(self) -> AsyncIterator[None]:
-        """An error in keeping the pools ends the block. A cluster gets every seat back."""
+        """An error in keeping the pools ends the block. A cluster gets every group back."""
         try:
             async with self._chores:
                 self.spawn(self._watch())
@@ -70,9 +70,9 @@ class Pools:
             raise errors.exceptions[0] from None
         finally:
             # A private Ray ends with the run, and would never answer if it has died.
-            for seats in self._seats.values() if self._remote else ():
-                for seat in seats:
-                    ray.util.remove_placement_group(seat.group)
+            for groups in self._groups.values() if self._remote else ():
+                for group in groups:
+                    ray.util.remove_placement_group(group.handle)
 
     def offer(self, queue: Queue, slot: Slot) -> None:
         if slot in queue.slots:
@@ -93,46 +93,48 @@ class Pools:
         if queue.waiting <= len(queue.starting):
             return
         # Asking for as many again as were granted lets a pool double until the work is met.
-        seats, granted = self._seats[queue.plan], self._granted[queue.plan]
+        groups, granted = self._groups[queue.plan], self._granted[queue.plan]
         useful = max(self._launch.remaining_states, granted + (not queue.slots))
-        for _ in range(min(max(2 * granted, 2), useful) - len(seats)):
-            seats.append(Seat(queue.plan, ray.util.placement_group([dict(queue.plan.resources)])))
-            self.spawn(self._occupy(seats[-1]))
+        for _ in range(min(max(2 * granted, 2), useful) - len(groups)):
+            groups.append(
+                PlacementGroup(queue.plan, ray.util.placement_group([dict(queue.plan.resources)]))
+            )
+            self.spawn(self._occupy(groups[-1]))
 
-    async def _occupy(self, seat: Seat) -> None:
-        plan = seat.plan
+    async def _occupy(self, group: PlacementGroup) -> None:
+        plan = group.plan
         try:
-            await seat.group.ready()
-            node_id = ray.util.placement_group_table(seat.group)["bundles_to_node_id"][0]
+            await group.handle.ready()
+            node_id = ray.util.placement_group_table(group.handle)["bundles_to_node_id"][0]
             node = live_nodes()[node_id]
-            seat.node_name = node_name(node)
-            gpu_gb = await self._gpu_gb(seat, node) if plan.on_gpu else 0
+            group.node_name = node_name(node)
+            gpu_gb = await self._gpu_gb(group, node) if plan.on_gpu else 0
         except (RayError, KeyError):  # The node was lost meanwhile.
-            self._give_up(seat)
+            self._give_up(group)
             return
         pools = list(plan.pools)
         if plan.on_gpu:
-            seated = Counter({queue.pool: len(queue.slots) for queue in self.queues})
+            placed = Counter({queue.pool: len(queue.slots) for queue in self.queues})
             cpus = node["Resources"].get("CPU", 0) / node["Resources"]["GPU"]
-            pools = plan.pools_for_gpu(gpu_gb, cpus, seated)
-        seat.node_id = node_id
+            pools = plan.pools_for_gpu(gpu_gb, cpus, placed)
+        group.node_id = node_id
         self._granted[plan] += 1
         for queue in self.queues:
             if self._failed_starts[queue, node_id] < _STARTS_ON_A_NODE:
-                slots = [Slot(seat, pool) for pool in pools if pool == queue.pool]
-                seat.slots += slots
+                slots = [Slot(group, pool) for pool in pools if pool == queue.pool]
+                group.slots += slots
                 queue.slots.update(slots)
                 queue.empty += slots
         self._changed()
 
-    async def _gpu_gb(self, seat: Seat, node: Node) -> float:
-        """0 if the seat's card does not compute, as on a node that has only now been launched."""
-        probing: Any = ray.remote(probe_apart).options(max_retries=0, **seat.options()).remote()
+    async def _gpu_gb(self, group: PlacementGroup, node: Node) -> float:
+        """0 if the group's card does not compute, as on a node that has only now been launched."""
+        probing: Any = ray.remote(probe_apart).options(max_retries=0, **group.options()).remote()
         cards = await probing
         if problem := next((card.problem for card in cards if card.problem), None):
-            message = f"A GPU on {seat.node_name} is not used, as it does not compute: {problem}."
+            message = f"A GPU on {group.node_name} is not used, as it does not compute: {problem}."
             self._launch.tell(message)
-            for queue in (queue for queue in self.queues if queue.plan is seat.plan):
+            for queue in (queue for queue in self.queues if queue.plan is group.plan):
                 self._last_failure[queue] = _Failure(node["NodeID"], message, _LOSS_NOTICED_S)
             return 0
         seen_gb = min((card.memory_gb for card in cards), default=UNKNOWN_GB)
@@ -140,56 +142,56 @@ class Pools:
 
     async def _start(self, queue: Queue, slot: Slot) -> None:
         """A worker joins its pool with its models loaded, so loading costs no input an attempt."""
-        seat, models = slot.seat, slot.pool.models
+        group, models = slot.group, slot.pool.models
         if slot not in queue.slots:
             return
-        outfit = Outfit(
+        config = WorkerConfig(
             {spec: self._launch.revisions[spec.name] for spec in models},
-            seat.plan.threads if models else 1,
-            queue.at_once,
+            group.plan.threads if models else 1,
+            queue.batch_size,
             self._launch.code if self._remote else None,
             hub_token(models) if self._remote else None,
         )
         slot.start()
         try:
             async with asyncio.timeout(_START_WITHIN_S):
-                reply: Reply = await slot.actor.equip.remote(outfit)
+                reply: Reply = await slot.actor.configure.remote(config)
         except TimeoutError:
             reply = Reply(error=f"It was not ready in {_START_WITHIN_S} s. Run `perbite fetch`.")
         except RayError as error:
             crashed = "It crashed. Check that the node has memory."
-            reply = Reply(error=crashed, trace=str(error), spoiled=True)
+            reply = Reply(error=crashed, trace=str(error), restart_worker=True)
         queue.starting.discard(slot)
         if slot not in queue.slots:
             return
         if reply.output is None:
             self._failed_to_start(queue, slot, reply)
             return
-        slot.device, self._failed_starts[queue, seat.node_id] = reply.output, 0
+        slot.device, self._failed_starts[queue, group.node_id] = reply.output, 0
         self._last_failure.pop(queue, None)
-        _log.info("A %s worker is ready on %s (%s)", slot.pool.name, seat.node_name, slot.device)
+        _log.info("A %s worker is ready on %s (%s)", slot.pool.name, group.node_name, slot.device)
         self.offer(queue, slot)
 
     def _failed_to_start(self, queue: Queue, slot: Slot, reply: Reply) -> None:
         """A node that keeps failing is left out of the pool."""
-        seat = slot.seat
-        message = f"A {slot.pool.name} worker did not start on {seat.node_name}: {reply.error}"
+        group = slot.group
+        message = f"A {slot.pool.name} worker did not start on {group.node_name}: {reply.error}"
         _log.error("%s\n%s", message, reply.trace)
-        self._failed_starts[queue, seat.node_id] += 1
-        if self._failed_starts[queue, seat.node_id] >= _STARTS_ON_A_NODE:
-            sure_after_s = _LOSS_NOTICED_S if reply.spoiled else 0
-            self._last_failure[queue] = _Failure(seat.node_id, message, sure_after_s)
+        self._failed_starts[queue, group.node_id] += 1
+        if self._failed_starts[queue, group.node_id] >= _STARTS_ON_A_NODE:
+            sure_after_s = _LOSS_NOTICED_S if reply.restart_worker else 0
+            self._last_failure[queue] = _Failure(group.node_id, message, sure_after_s)
             for unused in [slot, *queue.empty]:
-                if unused.seat.node_id == seat.node_id:
+                if unused.group.node_id == group.node_id:
                     queue.forget(unused)
         self.replace(queue, slot)
 
-    def _give_up(self, seat: Seat) -> None:
-        self._seats[seat.plan].remove(seat)
-        self._granted[seat.plan] -= bool(seat.node_id)
-        for queue, slot in product(self.queues, seat.slots):
+    def _give_up(self, group: PlacementGroup) -> None:
+        self._groups[group.plan].remove(group)
+        self._granted[group.plan] -= bool(group.node_id)
+        for queue, slot in product(self.queues, group.slots):
             queue.forget(slot)
-        ray.util.remove_placement_group(seat.group)
+        ray.util.remove_placement_group(group.handle)
         self._changed()
 
     async def _watch(self) -> None:
@@ -198,11 +200,11 @@ class Pools:
         while True:
             await asyncio.sleep(_LOOK_EVERY_S)
             nodes = live_nodes() if self._remote else nodes
-            seats = [seat for of_plan in self._seats.values() for seat in of_plan]
-            for seat in seats:
-                if seat.node_id and seat.node_id not in nodes:
-                    _log.warning("%s has left the cluster", seat.node_name)
-                    self._give_up(seat)
+            groups = [group for of_plan in self._groups.values() for group in of_plan]
+            for group in groups:
+                if group.node_id and group.node_id not in nodes:
+                    _log.warning("%s has left the cluster", group.node_name)
+                    self._give_up(group)
             for queue in self.queues:
                 if queue.waiting and not queue.slots:
                     self._mind_unserved(queue, nodes)
@@ -210,17 +212,17 @@ class Pools:
                     self._unserved_since.pop(queue, None)
                     self._told.discard(queue)
             workers = [
-                {"node": seat.node_name, "pool": slot.pool.name, "device": slot.device}
-                for seat in seats
-                for slot in seat.slots
-                if slot.device and seat.node_id in nodes
+                {"node": group.node_name, "pool": slot.pool.name, "device": slot.device}
+                for group in groups
+                for slot in group.slots
+                if slot.device and group.node_id in nodes
             ]
             if workers != noted:
                 self._launch.note(workers=(noted := workers))
 
     def _mind_unserved(self, queue: Queue, nodes: dict[str, Node]) -> None:
         """Waiting is right while a node is busy or may be launched, and pointless otherwise."""
-        tried = {seat.node_id for seat in self._seats[queue.plan]}
+        tried = {group.node_id for group in self._groups[queue.plan]}
         untried = any(queue.plan.fits(nodes[one]["Resources"]) for one in nodes.keys() - tried)
         waited_s = time.monotonic() - self._unserved_since.setdefault(queue, time.monotonic())
         failure = self._last_failure.get(queue)

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from perbite_core.models.specs import PICTURES_IN_A_GPU_PASS
-from perbite_ray.placement import Pool, SeatPlan
-from perbite_ray.seats import Slot
+from perbite_core.models.spec import GPU_BATCH_SIZE
+from perbite_ray.placement import GroupPlan, Pool
+from perbite_ray.placement_groups import Slot
 from perbite_ray.worker import Reply
 
 _BATCH_S = 0.1
@@ -34,9 +34,9 @@ class Call:
 
 
 class Queue:
-    def __init__(self, pool: Pool, plan: SeatPlan) -> None:
+    def __init__(self, pool: Pool, plan: GroupPlan) -> None:
         self.pool, self.plan = pool, plan
-        self.at_once = PICTURES_IN_A_GPU_PASS if plan.on_gpu and pool.takes_pictures_together else 1
+        self.batch_size = GPU_BATCH_SIZE if plan.on_gpu and pool.supports_batching else 1
         """How many calls a worker carries out side by side, so that they share a GPU's passes."""
         self.slots: set[Slot] = set()
         """Every slot that can serve, whatever it is doing."""
@@ -52,11 +52,11 @@ class Queue:
         return len(self._waiting)
 
     @property
-    def appetite(self) -> int:
+    def prefetch_limit(self) -> int:
         """Calls enough for each worker to have one batch in hand, and one waiting."""
         mean_s = sum(self._usual_s.values()) / len(self._usual_s) if self._usual_s else math.inf
         batch = _BATCH_S / max(mean_s, _BATCH_S / _MOST_IN_A_BATCH)
-        return 2 * max(self.at_once, int(batch)) * len(self.slots)
+        return 2 * max(self.batch_size, int(batch)) * len(self.slots)
 
     def put(self, call: Call) -> None:
         heapq.heappush(self._waiting, (call.rank, next(self._arrivals), call))
@@ -66,7 +66,7 @@ class Queue:
         batch: list[Call] = []
         total_s = 0.0
         # While other workers have nothing to do, they are quicker than a shared pass.
-        together = min(self.at_once, math.ceil(self.waiting / (len(self.idle) + 1)))
+        together = min(self.batch_size, math.ceil(self.waiting / (len(self.idle) + 1)))
         while self._waiting and len(batch) < _MOST_IN_A_BATCH:
             call = self._waiting[0][2]
             total_s += self._usual_s.get(call.stage, math.inf)

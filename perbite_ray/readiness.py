@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from perbite_core.models.loaded import weights_of
-from perbite_core.models.specs import ModelSpec
+from perbite_core.models.spec import ModelSpec
 from perbite_core.settings import Settings
 from perbite_ray.machines import Machine, this_machine
 from perbite_ray.placement import Pool, place
@@ -32,7 +32,7 @@ def diagnose(
         machines = [here]
     verdicts = []
     for settings in profiles:
-        verdict = judge(settings.models(), machines)
+        verdict = assess(settings.models(), machines)
         if address:  # The driver needs no package, but it records the weights' revisions.
             for spec in settings.models():
                 unobtainable = set(here.lacks[spec]) - set(spec.missing_software())
@@ -46,10 +46,10 @@ def diagnose(
     return machines, verdicts
 
 
-def judge(models: Sequence[ModelSpec], machines: Sequence[Machine]) -> Verdict:
+def assess(models: Sequence[ModelSpec], machines: Sequence[Machine]) -> Verdict:
     """A node that lacks something is an obstacle only if no other could take its place."""
     placement = place(models, machines)
-    obstacles = [_no_gpu(pool, machines) for pool in placement.homeless]
+    obstacles = [_no_gpu(pool, machines) for pool in placement.unschedulable]
     notes = [spec.licence_note for spec in models if spec.licence_note]
     notes += [
         f"A GPU on {machine.name} is not used, as PyTorch cannot compute on it: {card.problem}."
@@ -62,7 +62,7 @@ def judge(models: Sequence[ModelSpec], machines: Sequence[Machine]) -> Verdict:
     if not with_cpus:
         obstacles.append("No node offers a CPU. Add a worker with `ray start --address`.")
 
-    hosting = [(pool, with_gpus or with_cpus) for pool in placement.homeless]
+    hosting = [(pool, with_gpus or with_cpus) for pool in placement.unschedulable]
     for plan in placement.plans:
         hosting += [(pool, with_gpus if plan.on_gpu else with_cpus) for pool in plan.pools]
         if with_gpus and not plan.on_gpu:

@@ -10,19 +10,19 @@ from pathlib import Path
 import duckdb
 
 from perbite_core.errors import InputRefused, PerBiteError
+from perbite_core.execution.launch import Launch
 from perbite_core.inputs.foods import with_food_table
 from perbite_core.inputs.manifest import read_study
 from perbite_core.inputs.quantities import PLATE_DIAMETER_MM
-from perbite_core.launch import Launch
 from perbite_core.models.loaded import fetch_models
-from perbite_core.models.specs import ModelSpec
+from perbite_core.models.spec import ModelSpec
 from perbite_core.settings import Settings
 from perbite_core.store.folder import RunFolder
 from perbite_ray import session
 from perbite_ray.interrupts import interrupts_deferred, one_interrupt, run_until_stopped
 from perbite_ray.machines import Machine, this_machine
 from perbite_ray.placement import place
-from perbite_ray.readiness import judge
+from perbite_ray.readiness import assess
 
 _log = logging.getLogger("perbite")
 
@@ -74,7 +74,7 @@ def run(
             machines = survey(models)
         else:
             machines = [this_machine(models)]
-        verdict = judge(models, machines)
+        verdict = assess(models, machines)
         for note in (*study.reading, *study.notes, *verdict.notes):
             tell(note)
         if verdict.obstacles:

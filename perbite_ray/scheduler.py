@@ -9,16 +9,17 @@ from typing import Any
 
 from ray.exceptions import RayError
 
-from perbite_core.blobs import Blob
 from perbite_core.errors import Fault
-from perbite_core.launch import Launch
-from perbite_core.models.specs import ModelSpec
-from perbite_core.runner import Output
-from perbite_core.store.cache import Finished, now
+from perbite_core.execution.cache import Finished
+from perbite_core.execution.launch import Launch
+from perbite_core.models.spec import ModelSpec
+from perbite_core.records.blobs import Blob
+from perbite_core.records.runner import Output
+from perbite_core.store.schema import now
 from perbite_ray.placement import Placement
+from perbite_ray.placement_groups import Slot
 from perbite_ray.pools import Pools
 from perbite_ray.queues import Call, Queue
-from perbite_ray.seats import Slot
 from perbite_ray.worker import Reply
 
 ATTEMPTS = 3
@@ -45,7 +46,7 @@ class Scheduler:
         """Admitting no more than keeps the workers fed lets an item's states end together."""
         for _ in range(3):  # Lets the last item ask for its first stages.
             await asyncio.sleep(0)
-        while self._calls >= 4 + sum(queue.appetite for queue in self._pools.queues):
+        while self._calls >= 4 + sum(queue.prefetch_limit for queue in self._pools.queues):
             self._may_have_room.clear()
             await self._may_have_room.wait()
 
@@ -63,7 +64,7 @@ class Scheduler:
                 call = Call(stage, args, rank, started, attempt > 1, asyncio.Future())
                 queue.put(call)
                 self._can_dispatch.set()
-                output, refusal, error, trace, spoiled, seconds = await call.reply
+                output, refusal, error, trace, restart_worker, seconds = await call.reply
                 if error is None:
                     queue.timed(stage, seconds)
                     return Finished(
@@ -71,7 +72,7 @@ class Scheduler:
                     )
                 what = f"The {stage.__name__} stage"
                 _log.error("%s, attempt %d on %s: %s\n%s", what, attempt, call.node, error, trace)
-                if not spoiled:
+                if not restart_worker:
                     raise Fault(
                         f"{what} failed: {error}. The same command tries again, "
                         "and the run's log has the details."
@@ -100,11 +101,11 @@ class Scheduler:
             self._pools.replace(queue, slot)
             return
         for call in batch:
-            call.node, call.device = slot.seat.node_name, slot.device
+            call.node, call.device = slot.group.node_name, slot.device
             if not (call.reply.cancelled() or queue.is_too_quick_to_watch(call)):
                 call.started()
         replies = await self._replies(slot, batch)
-        if any(reply.spoiled for reply in replies):
+        if any(reply.restart_worker for reply in replies):
             self._pools.replace(queue, slot)
         else:
             self._pools.offer(queue, slot)
@@ -125,7 +126,9 @@ class Scheduler:
             slow = any(_is_large_file(call.args[0]) for call in batch)
             request = await asyncio.to_thread(_packed, batch) if slow else _packed(batch)
         except OSError as error:
-            unread = Reply(error=f"its input could not be read ({error})", spoiled=len(batch) > 1)
+            unread = Reply(
+                error=f"its input could not be read ({error})", restart_worker=len(batch) > 1
+            )
             return [unread] * len(batch)
         try:
             async with asyncio.timeout(self._timeout_s):
@@ -135,7 +138,7 @@ class Scheduler:
             cause, trace = f"it took longer than stage_timeout_s = {self._timeout_s:g}", ""
         except RayError as error:
             cause, trace = "its worker crashed or was lost", str(error)
-        return [Reply(error=cause, trace=trace, spoiled=True)] * len(batch)
+        return [Reply(error=cause, trace=trace, restart_worker=True)] * len(batch)
 
 
 def _packed(batch: list[Call]) -> bytes:

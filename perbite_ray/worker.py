@@ -16,22 +16,24 @@ from typing import Any, NamedTuple
 import ray
 
 from perbite_core.errors import PerBiteError, Unmeasurable
+from perbite_core.execution.provenance import code_sha256
 from perbite_core.models import loaded
-from perbite_core.models.specs import ModelSpec
-from perbite_core.provenance import code_sha256
+from perbite_core.models.spec import ModelSpec
 
 OTHER_CODE = "PerBite differs from the driver's copy. Install the same version on every node."
 # After a CUDA error every later call in the process fails too, whatever its input.
-_SPOILING = re.compile(r"MemoryError|out of memory|allocate memory|CUDA|CUBLAS|cuDNN|worker ended")
+_NEEDS_RESTART = re.compile(
+    r"MemoryError|out of memory|allocate memory|CUDA|CUBLAS|cuDNN|worker ended"
+)
 
 
 @dataclass(frozen=True)
-class Outfit:
+class WorkerConfig:
     """What a worker must have before it takes its first stage."""
 
     models: Mapping[ModelSpec, loaded.Revisions]
     threads: int
-    calls_at_once: int
+    batch_size: int
     code_sha256: str | None
     """None where the worker runs the driver's own files."""
     hub_token: str | None
@@ -44,7 +46,7 @@ class Reply(NamedTuple):
     refusal: str | None = None
     error: str | None = None
     trace: str = ""
-    spoiled: bool = False
+    restart_worker: bool = False
     """Whether a fresh worker might succeed where this one failed."""
     seconds: float = 0.0
 
@@ -52,11 +54,11 @@ class Reply(NamedTuple):
 class Worker:
     """Stages and replies travel as plain pickles, which Ray passes on at far less cost."""
 
-    def equip(self, outfit: Outfit) -> Reply:
+    def configure(self, config: WorkerConfig) -> Reply:
         """Its output names the device and the precision."""
-        at_once = outfit.calls_at_once
-        self._map = ThreadPoolExecutor(at_once).map if at_once > 1 else map
-        return _attempt(_equip, outfit)
+        batch_size = config.batch_size
+        self._map = ThreadPoolExecutor(batch_size).map if batch_size > 1 else map
+        return _attempt(_configure, config)
 
     def call(self, batch: bytes) -> bytes:
         return pickle.dumps(list(self._map(partial(_attempt, _run), pickle.loads(batch))))
@@ -65,27 +67,26 @@ class Worker:
         pass
 
 
-def _equip(outfit: Outfit) -> str:
+def _configure(config: WorkerConfig) -> str:
     # A private Ray has a home of its own; the weights are in the user's.
     if home := os.environ.get("PERBITE_HOME"):
         os.environ["HOME"] = home
-    if outfit.hub_token:
-        os.environ["HF_TOKEN"] = outfit.hub_token
-    os.environ |= {"OMP_NUM_THREADS": str(outfit.threads), "OPENBLAS_NUM_THREADS": "1"}
+    if config.hub_token:
+        os.environ["HF_TOKEN"] = config.hub_token
+    os.environ |= {"OMP_NUM_THREADS": str(config.threads), "OPENBLAS_NUM_THREADS": "1"}
     if not (gpus := ray.get_gpu_ids()):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    if outfit.code_sha256 and outfit.code_sha256 != code_sha256():
+    if config.code_sha256 and config.code_sha256 != code_sha256():
         raise PerBiteError(OTHER_CODE)
     gc.disable()  # Importing makes millions of objects, and next to no garbage.
     # Imported now, so that no stage's deadline or timing includes it.
     import_module("perbite_core.pipeline")
-    import_module("cv2").setNumThreads(outfit.threads)
-    for spec, revisions in outfit.models.items():
-        loaded.loaded(spec, revisions)
+    import_module("cv2").setNumThreads(config.threads)
+    models = [loaded.loaded(spec, revisions) for spec, revisions in config.models.items()]
     gc.freeze()
     gc.enable()
     device = f"cuda:{gpus[0]}" if loaded.device() != "cpu" else "cpu"
-    return " ".join([device, *sorted(set(map(loaded.precision, outfit.models)))])
+    return " ".join([device, *sorted({model.precision for model in models})])
 
 
 def _run(call: bytes) -> Any:
@@ -101,5 +102,5 @@ def _attempt(work: Callable[[Any], Any], given: object) -> Reply:
         return Reply(refusal=str(refusal), seconds=time.perf_counter() - start)
     except Exception as error:
         text = str(error) if isinstance(error, PerBiteError) else f"{type(error).__name__}: {error}"
-        spoiled = isinstance(error, OSError) or bool(_SPOILING.search(text))
-        return Reply(error=text, trace=traceback.format_exc(), spoiled=spoiled)
+        restart_worker = isinstance(error, OSError) or bool(_NEEDS_RESTART.search(text))
+        return Reply(error=text, trace=traceback.format_exc(), restart_worker=restart_worker)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from perbite_core.errors import InputRefused, PerBiteError
-from perbite_tui.commands import measuring, reading, scoring, setting_up, showing, stopping
+from perbite_tui.commands import measuring, pruning, reading, scoring, setting_up, showing, stopping
 from perbite_tui.commands.options import Exit
 from perbite_tui.output import say
 
@@ -29,6 +29,7 @@ for command in (
     showing.report,
     showing.export,
     showing.view,
+    pruning.prune,
     scoring.score,
     measuring.demo,
     setting_up.doctor,

@@ -5,7 +5,7 @@ from pathlib import Path
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.overview import Overview, overview
 from perbite_core.store.queries import select
-from perbite_core.store.views import connect
+from perbite_core.store.relations import connect
 from perbite_tui.output import print_table
 from perbite_tui.text import printable
 

@@ -11,14 +11,17 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from perbite_core.geometry.camera import Lens, PlateCamera
-from perbite_core.geometry.plate import Plate
-from perbite_core.geometry.regions import hull
-from perbite_core.models.fast_specs import PriorSpec, Sam2Spec
-from perbite_core.models.outputs import Inspection, Instance, Instances, Thickness
+from perbite_core.geometry.camera import Camera, Intrinsics
+from perbite_core.geometry.masks import convex_hull
+from perbite_core.models.fast.specs import PriorSpec, Sam2Spec
+from perbite_core.records.codec import mask_blob
+from perbite_core.records.observation import CalibratedView, Segmentation
+from perbite_core.records.predictions import Inspection, Instance, Instances, Thickness
 from perbite_core.settings import Settings
+from perbite_core.vessels.plate import Plate
 
 DIAMETER_MM = 240
+VESSEL = Plate.typical(DIAMETER_MM)
 SLAB_MM = 10
 TABLE, PLATE, FOOD, HAND = (20, 20, 120), (240, 240, 240), (220, 30, 30), (30, 200, 30)
 
@@ -26,13 +29,13 @@ TABLE, PLATE, FOOD, HAND = (20, 20, 120), (240, 240, 240), (220, 30, 30), (30, 2
 def camera_at(elevation_deg=50.0, distance_mm=380.0, size=(640, 480), aim_mm=(0, 0, 0)):
     up = math.radians(elevation_deg)
     position = np.array([0, -math.cos(up), math.sin(up)]) * distance_mm
-    plate, lens = Plate.typical(DIAMETER_MM), Lens.from_35mm(*size, 28)
-    return PlateCamera.looking_at(lens, plate, position, np.array(aim_mm, float))
+    intrinsics = Intrinsics.from_35mm(*size, 28)
+    return Camera.looking_at(intrinsics, position, np.array(aim_mm, float))
 
 
 def silhouette(camera, points_mm):
     """The pixels whose centres lie within the convex outline of the points."""
-    fine = np.zeros((camera.lens.height * 4, camera.lens.width * 4), np.uint8)
+    fine = np.zeros((camera.intrinsics.height * 4, camera.intrinsics.width * 4), np.uint8)
     corners = np.rint((camera.project(points_mm) * 4 + 1.5) * 16).astype(np.int32)
     cv2.fillConvexPoly(fine, cv2.convexHull(corners), 255, shift=4)
     return cv2.resize(fine, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA) > 150
@@ -46,7 +49,7 @@ def half_ball(radius_mm):
 
 def masks(camera, radius_mm):
     """The food's and the plate's."""
-    plate = silhouette(camera, camera.plate.rim_mm())
+    plate = silhouette(camera, VESSEL.rim_mm())
     food = silhouette(camera, half_ball(radius_mm)) if radius_mm else np.zeros_like(plate)
     return food, plate & ~food
 
@@ -59,6 +62,11 @@ def draw(path: Path, radius_mm: float, camera=None, **save_options) -> Path:
     return path
 
 
+def calibrated(camera, food=None, plate=VESSEL):
+    mask = mask_blob("mask.png", np.zeros((1, 1), bool) if food is None else food)
+    return CalibratedView(None, Segmentation(mask, mask, mask, 1, rim_in_frame=True), camera, plate)
+
+
 def draw_study(folder: Path, items: int) -> Path:
     """`meal0_before.png` and so on, each with a volume of its own."""
     for index in range(items):
@@ -68,20 +76,23 @@ def draw_study(folder: Path, items: int) -> Path:
 
 
 class ByColour:
+    precision = "float32"
+
     def segment(self, pixels, plate=None):
         food, plate = self._masks(pixels)
         return Instances([Instance(food, 1.0)], [Instance(plate, 1.0)] if plate.any() else [])
 
     def inspect(self, pixels, dish):
-        return Inspection(0.075, float((self._masks(pixels)[0] & hull(dish)).any()))
+        return Inspection(0.075, float((self._masks(pixels)[0] & convex_hull(dish)).any()))
 
-    def label_chances(self, picture):
+    def label_probabilities(self, picture):
         food, plate = self._masks(picture)
         hand = (picture[..., 1] > 128) & ~plate
         return np.eye(4, dtype=np.float32)[plate + 2 * food + 3 * hand]
 
-    def thickness(self, pixels, outline):
-        return Thickness(np.full(outline.cover.shape, SLAB_MM), np.zeros(outline.cover.shape), 0.1)
+    def thickness(self, crop, input_channels):
+        size_mm = 70 * np.exp(input_channels[8].astype(float))
+        return Thickness(np.array([SLAB_MM / size_mm, 0 * size_mm]), 0.1)
 
     @staticmethod
     def _masks(pixels):
@@ -90,7 +101,7 @@ class ByColour:
 
 
 class ColourSegmenter(Sam2Spec):
-    takes_pictures_together = False
+    supports_batching = False
 
     def weight_sources(self):
         return ()

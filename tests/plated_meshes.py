@@ -9,8 +9,8 @@ from manifold3d import CrossSection, Manifold
 from scipy.spatial.transform import Rotation
 
 from perbite_core.arrays import Floats, Mask
-from perbite_core.geometry.camera import Lens, PlateCamera
-from perbite_core.geometry.plate import Plate
+from perbite_core.geometry.camera import Camera, Intrinsics
+from perbite_core.vessels.plate import Plate
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,14 @@ def without_faces(mesh: trimesh.Trimesh, dropped: Mask) -> trimesh.Trimesh:
     return trimesh.Trimesh(mesh.vertices, mesh.faces[~dropped], process=False)
 
 
-def camera_at(elevation_deg: float, plate: Plate | None = None) -> PlateCamera:
+PLATE = Plate.typical(240)
+
+
+def camera_at(elevation_deg: float) -> Camera:
     angle = np.radians(elevation_deg)
     position_mm = 380 * np.array([0, -np.cos(angle), np.sin(angle)])
-    lens = Lens.from_35mm(400, 300, 35)
-    return PlateCamera.looking_at(lens, plate or Plate.typical(240), position_mm, np.zeros(3))
+    intrinsics = Intrinsics.from_35mm(400, 300, 35)
+    return Camera.looking_at(intrinsics, position_mm, np.zeros(3))
 
 
 @dataclass(frozen=True)
@@ -101,13 +104,15 @@ class View:
     plate_mask: Mask
 
 
-def photograph(food: trimesh.Trimesh, camera: PlateCamera) -> View:
+def photograph(food: trimesh.Trimesh, camera: Camera, plate: Plate = PLATE) -> View:
     """What the camera sees of the food on its own plate."""
-    lens = camera.lens
-    pixels = np.dstack(np.meshgrid(np.arange(lens.width), np.arange(lens.height))).astype(float)
-    depth_mm = camera.plate_depth_mm(pixels)
+    intrinsics = camera.intrinsics
+    pixels = np.dstack(
+        np.meshgrid(np.arange(intrinsics.width), np.arange(intrinsics.height))
+    ).astype(float)
+    depth_mm = plate.ray_depth_mm(camera, pixels)
     landing = camera.unproject(pixels, depth_mm)
-    on_plate = np.hypot(landing[..., 0], landing[..., 1]) <= camera.plate.radius_mm
+    on_plate = np.hypot(landing[..., 0], landing[..., 1]) <= plate.radius_mm
     depth_mm[~on_plate] = np.inf
 
     food_mm = np.full(depth_mm.shape, np.inf)
@@ -115,12 +120,12 @@ def photograph(food: trimesh.Trimesh, camera: PlateCamera) -> View:
     for triangle in food.triangles[facing]:
         corners = camera.project(triangle)
         x, y, width, height = cv2.boundingRect(corners.astype(np.float32))
-        window = np.s_[max(y, 0) : y + height + 1, max(x, 0) : x + width + 1]
-        homogeneous = np.dstack([pixels[window], np.ones(food_mm[window].shape)])
+        roi = np.s_[max(y, 0) : y + height + 1, max(x, 0) : x + width + 1]
+        homogeneous = np.dstack([pixels[roi], np.ones(food_mm[roi].shape)])
         weights = homogeneous @ np.linalg.pinv(np.column_stack([corners, np.ones(3)]))
         inside = (weights >= -1e-9).all(axis=2)
         hit_mm = 1 / (weights[inside] @ (1 / camera.to_camera(triangle)[:, 2]))
-        food_mm[window][inside] = np.minimum(food_mm[window][inside], hit_mm)
+        food_mm[roi][inside] = np.minimum(food_mm[roi][inside], hit_mm)
 
     food_mask = food_mm < depth_mm
     depth_mm = np.minimum(food_mm, depth_mm)

@@ -13,10 +13,10 @@ import trimesh
 from PIL import Image, ImageDraw
 
 from perbite_core.inputs.meshes import ply_bytes
-from perbite_core.store.cache import now
 from perbite_core.store.folder import RunFolder
-from perbite_core.store.journal import Journal, Line
+from perbite_core.store.journal import Journal
 from perbite_core.store.publish import publish_tables, publish_views
+from perbite_core.store.schema import Line, now
 
 STAGES = ("read_photo", "segment", "judge_thickness", "build_solid", "draw")
 _PLANNED = ("state_id", "item", "state", "position", "labels", "true_volume_ml", "item_key")

@@ -131,6 +131,10 @@ def with_released_dinov2_names(tensors: dict[str, Any]) -> dict[str, Any]:
     return released
 
 
+class TinyHunyuanSpec(HunyuanSpec):
+    needs_gpu: ClassVar[bool] = False
+
+
 def tiny_hunyuan(folder: Path, variant: Any = "2") -> HunyuanSpec:
     """Generates a meaningless open sheet."""
     import torch
@@ -174,7 +178,7 @@ def tiny_hunyuan(folder: Path, variant: Any = "2") -> HunyuanSpec:
         else part("schedulers.FlowMatchEulerDiscreteScheduler"),
         "image_processor": part("preprocessors.ImageProcessorV2", size=64, border_ratio=0.15),
     }
-    spec = HunyuanSpec(variant=variant, weights=str(folder), steps=2, resolution=24)
+    spec = TinyHunyuanSpec(variant=variant, weights=str(folder), steps=2, resolution=24)
     subfolder = folder / spec.release.subfolder
     subfolder.mkdir(parents=True, exist_ok=True)
     (subfolder / "config.yaml").write_text(yaml.safe_dump(config))
@@ -193,7 +197,7 @@ def tiny_hunyuan(folder: Path, variant: Any = "2") -> HunyuanSpec:
     return spec
 
 
-class KnownHunyuanSpec(HunyuanSpec):
+class KnownHunyuanSpec(TinyHunyuanSpec):
     """Half an ellipsoid on the flat floor of a dished plate, y up, whatever the picture."""
 
     plate_diameter_mm: float = 240

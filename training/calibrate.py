@@ -10,47 +10,49 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import TypeAdapter
 
-from perbite_core.blobs import Blob
-from perbite_core.geometry.camera import PlateCamera
-from perbite_core.geometry.outline import solid_along_rays, trace_outline
-from perbite_core.geometry.rim import ellipse_through
-from perbite_core.geometry.window import Window
-from perbite_core.intervals import SPREADS_TO_90
-from perbite_core.models import calibration, labels
+from perbite_core.intake.comparison import compare_states
+from perbite_core.intake.intervals import SPREADS_TO_90
+from perbite_core.models import calibration
 from perbite_core.models.calibration import Calibration
-from perbite_core.models.thickness_head import ThicknessHead
-from perbite_core.pairing import pair
-from perbite_core.results import Shape, StateResult
-from perbite_core.stages.segmenting import Layout, Photo, Scene, mask_of
-from perbite_core.stages.solids import shape_of
+from perbite_core.models.fast.thickness_head import ThicknessHead
+from perbite_core.reconstruction.prior.rays import cast_rays
+from perbite_core.reconstruction.prior.stages import build_solid
+from perbite_core.records.blobs import Blob
+from perbite_core.records.codec import array_blob, mask_of
+from perbite_core.records.meal import Estimate, Reconstruction
+from perbite_core.records.observation import CalibratedView, Photo, Segmentation
+from perbite_core.scale.rim import camera_from_rim
+from perbite_core.vessels.rim import fit_ellipse
+from training.examples import stored_view
 from training.fit import is_held_out
 
-Meals = list[list[StateResult]]
+Meals = list[list[Reconstruction]]
 UNPAIRED = Calibration(0, 1, 2, 1, 0.3, 0.3)
 
 
-def measured(head: ThicknessHead, path: Path) -> tuple[Shape, Scene, float]:
+def measured(head: ThicknessHead, path: Path) -> tuple[Reconstruction, CalibratedView, float]:
     """What the product makes of an example, with its spread as yet uncalibrated; and the truth."""
     with np.load(path) as stored:
         example = dict(stored)
-    true = TypeAdapter(PlateCamera).validate_json(example["camera"].item())
-    rim, mask = ellipse_through(true.project(true.plate.rim_mm())), Blob("", bytes(example["food"]))
-    photo = Photo(mask, true.lens.width, true.lens.height, None)
-    scene = Scene(photo, Layout(mask, mask, rim, True, 1, ()), true.lens.focal_35mm, true.plate)
-    food, camera = mask_of(mask), scene.camera()
-    window = Window.around(food, labels.FOOD_MARGIN)
-    outline = trace_outline(camera, food, window, labels.THICKNESS_GRID)
+    (true, plate), mask = stored_view(example), Blob("", bytes(example["food"]))
+    rim, food = fit_ellipse(true.project(plate.rim_mm())), mask_of(mask)
+    view = CalibratedView(
+        Photo(mask, true.intrinsics.width, true.intrinsics.height, None),
+        Segmentation(mask, mask, mask, 1, rim, rim_in_frame=True),
+        camera_from_rim(rim.conic, true.intrinsics, plate),
+        plate,
+    )
+    rays = cast_rays(view.camera, plate, food)
     features = torch.from_numpy(example["features"]).float()[None]
-    judged = head.judge(features, example["picture"], outline)
-    solid = solid_along_rays(camera, food, window, judged.thickness_mm, judged.clearance_mm)
-    shape = shape_of(solid, "plate_rim", log_spread=judged.log_spread, traits=judged.traits)
+    predicted = head.predict(features, example["picture"], rays.input_channels)
+    solid = build_solid(view, array_blob("", rays.in_mm(predicted.lengths)))
+    shape = replace(solid, log_spread=predicted.log_spread, embedding=predicted.embedding)
 
-    outline = trace_outline(true, food, window, labels.THICKNESS_GRID)
+    outline = cast_rays(true, plate, food)
     chords = example["thickness"] * (example["front"] + example["thickness"] / 2) ** 2
     true_ml = np.sum(outline.cover * chords) * outline.cell_area * outline.size_mm**3 / 1000
-    return shape, scene, true_ml
+    return shape, view, true_ml
 
 
 def held_out_meals(folder: Path) -> tuple[Meals, np.ndarray]:
@@ -58,49 +60,46 @@ def held_out_meals(folder: Path) -> tuple[Meals, np.ndarray]:
     for after in filter(is_held_out, sorted(folder.glob("*-1.npz"))):
         paths = after.with_name(after.name.replace("-1", "-0")), after
         shapes, _, true_ml = zip(*(measured(head, path) for path in paths), strict=True)
-        kept = ("volume_ml", "log_spread", "traits", "evidence")
-        meals.append(
-            [
-                StateResult(str(n), **{name: getattr(shape, name) for name in kept})
-                for n, shape in enumerate(shapes)
-            ]
-        )
+        meals.append(list(shapes))
         truths.append(true_ml)
     return meals, np.array(truths)
 
 
-def columns(meals: Meals, fitted: Calibration, *names: str) -> np.ndarray:
-    """(names, meals, 2), after pairing."""
+def estimates(meals: Meals, fitted: Calibration) -> list[list[Estimate]]:
     spread = [[replace(s, log_spread=fitted.spread(s.log_spread)) for s in m] for m in meals]
-    paired = [pair(meal, calibration=fitted) for meal in spread]
-    return np.array([[[getattr(s, name) for s in m] for m in paired] for name in names], float)
+    return [list(filter(None, compare_states(meal, calibration=fitted))) for meal in spread]
+
+
+def volumes_ml(meals: Meals, fitted: Calibration) -> np.ndarray:
+    """(meals, 2), once the states have been compared."""
+    return np.array([[one.volume_ml for one in meal] for meal in estimates(meals, fitted)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("examples", type=Path)
     compared, true_ml = held_out_meals(parser.parse_args().examples)
-    levelled = [[replace(state, traits=()) for state in meal] for meal in compared]
+    plain = [[replace(state, embedding=()) for state in meal] for meal in compared]
 
     def errors(meals: Meals, fitted: Calibration) -> np.ndarray:
-        return np.log(columns(meals, fitted, "volume_ml")[0] / true_ml)
+        return np.log(volumes_ml(meals, fitted) / true_ml)
 
     trials = [
-        replace(UNPAIRED, height_pull=k / 10, height_reach=reach)
+        replace(UNPAIRED, height_shrinkage=k / 10, shrinkage_cutoff=reach)
         for k in range(3, 9)
         for reach in (0.4, 0.6, 0.9, 1.5)
     ]
-    best = min(trials, key=lambda trial: abs(np.diff(errors(levelled, trial))).mean())
+    best = min(trials, key=lambda trial: abs(np.diff(errors(plain, trial))).mean())
     eaten_ml = np.maximum(-np.diff(true_ml)[:, 0], 0)
     much = eaten_ml > 0.2 * true_ml[:, 0]
 
     def consumed_mape(meals: Meals, fitted: Calibration) -> float:
-        found_ml = -np.diff(columns(meals, fitted, "volume_ml")[0])[:, 0]
+        found_ml = -np.diff(volumes_ml(meals, fitted))[:, 0]
         return abs(found_ml[much] / eaten_ml[much] - 1).mean()
 
-    trials = [replace(best, levelling_kept=k / 10) for k in range(11)]
+    trials = [replace(best, shrinkage_kept=k / 10) for k in range(11)]
     best = min(trials, key=lambda trial: consumed_mape(compared, trial))
-    sizes = abs(errors(levelled, UNPAIRED))
+    sizes = abs(errors(plain, UNPAIRED))
     predicted = np.array([[state.log_spread for state in meal] for meal in compared])
     factors = {
         power: np.quantile(sizes / predicted**power, 0.9) / SPREADS_TO_90
@@ -122,23 +121,22 @@ def main() -> None:
             default=0.0,
         )
 
-    best = replace(best, shared_error=shared(levelled), shared_error_compared=shared(compared))
+    best = replace(best, shared_error=shared(plain), shared_error_compared=shared(compared))
     calibration.PATH.write_text(json.dumps(asdict(best), indent=2) + "\n")
     print(f"{len(compared)} meals: {best}")
     for name, meals, fitted in (
-        ("unpaired", levelled, replace(best, height_pull=0)),
-        ("heights levelled", levelled, best),
+        ("unpaired", plain, replace(best, height_shrinkage=0)),
+        ("heights shrunk", plain, best),
         ("compared", compared, best),
     ):
-        volumes, low, high = columns(
-            meals, fitted, "volume_ml", "consumed_low_ml", "consumed_high_ml"
-        )
+        volumes = volumes_ml(meals, fitted)
+        low, high = np.array([after.consumed_ml for _, after in estimates(meals, fitted)]).T
         found_ml = -np.diff(volumes)[:, 0]
         print(
             f"{name}: state MAPE {abs(volumes / true_ml - 1).mean():.1%}; consumed MAPE where over "
             f"a fifth was eaten {consumed_mape(meals, fitted):.1%}, "
             f"bias {found_ml.sum() / eaten_ml.sum() - 1:+.1%}; consumed intervals "
-            f"cover {np.mean((low[:, 1] <= eaten_ml) & (eaten_ml <= high[:, 1])):.0%}"
+            f"cover {np.mean((low <= eaten_ml) & (eaten_ml <= high)):.0%}"
         )
 
 

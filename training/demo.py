@@ -9,16 +9,17 @@ import argparse
 import csv
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
 from PIL import ExifTags, Image
 
-from perbite_core.geometry.camera import Lens, PlateCamera
-from perbite_core.geometry.plate import Plate
-from perbite_core.geometry.window import Window
+from perbite_core.geometry.camera import Camera, Intrinsics
+from perbite_core.geometry.roi import Roi
+from perbite_core.vessels.plate import Plate
 from training import foods, paints, scene, shapes, tableware
-from training.parts import Part, turn
+from training.parts import Part, rotation_z
 from training.render import Renderer, develop
 from training.scans import Scans
 
@@ -32,14 +33,16 @@ MEALS = {
 }
 
 
-def render_meal(folder: Path, name: str, seed: int) -> list[dict]:
+def render_meal(folder: Path, name: str, seed: int) -> list[dict[str, Any]]:
     rng = np.random.default_rng([2, seed])
     make_shape, palette, white, eaten_up = MEALS[name]
     radius_mm = float(rng.choice([110, 120, 130]))
     dish = tableware.dish(rng, "plate")
     dish = replace(dish, radius_mm=radius_mm, radii_mm=dish.radii_mm * radius_mm / dish.radius_mm)
     glaze = paints.plain(np.array([0.92, 0.92, 0.9] if white else [0.16, 0.2, 0.3], "f"))
-    fork = [part.moved([radius_mm + 30, 70, -5], turn(-1.5)) for part in tableware.cutlery(rng)]
+    fork = [
+        part.moved([radius_mm + 30, 70, -5], rotation_z(-1.5)) for part in tableware.cutlery(rng)
+    ]
     laid = [*scene.table(rng), *fork, replace(dish.part(rng, glaze), measured=True)]
     shape = shapes.roughened(rng, make_shape(rng))
     bitten, look = shapes.eaten_part(rng, shape), rng.integers(2**31)
@@ -47,9 +50,12 @@ def render_meal(folder: Path, name: str, seed: int) -> list[dict]:
     rows = []
     for state, eaten in (("before", None), ("after", bitten)):
         food = foods.food_part(np.random.default_rng(look), shape, palette, Scans(), eaten)
-        food = foods.resting(food.moved([*rng.normal(0, 8, 2), 0], turn(rng.normal())), dish.floor)
+        assert food is not None
+        food = foods.resting(
+            food.moved([*rng.normal(0, 8, 2), 0], rotation_z(rng.normal())), dish.floor
+        )
         served = [] if eaten and eaten_up else [food]
-        row = {"item": name, "state": state, "image": f"{name}_{state}.jpg"}
+        row: dict[str, Any] = {"item": name, "state": state, "image": f"{name}_{state}.jpg"}
         row |= {"plate_diameter_mm": round(2 * radius_mm), "true_volume_ml": 0}
         if served:
             mesh = trimesh.Trimesh(food.vertices, food.faces, process=False)
@@ -65,9 +71,13 @@ def render_meal(folder: Path, name: str, seed: int) -> list[dict]:
 
 def _photograph(rng: np.random.Generator, parts: list[Part], plate: Plate, path: Path) -> None:
     up = np.radians(rng.uniform(42, 58))
-    position = turn(rng.normal(0, 0.3)) @ [0, -np.cos(up), np.sin(up)] * plate.diameter_mm * 1.3
-    camera = PlateCamera.looking_at(Lens.from_35mm(*SIZE, FOCAL_35MM), plate, position, np.zeros(3))
-    radiance = Renderer(parts).shade(camera, Window(0, 0, *SIZE).pixels(1200), rng.integers(2**31))
+    position = (
+        rotation_z(rng.normal(0, 0.3)) @ [0, -np.cos(up), np.sin(up)] * plate.diameter_mm * 1.3
+    )
+    camera = Camera.looking_at(Intrinsics.from_35mm(*SIZE, FOCAL_35MM), position, np.zeros(3))
+    radiance = Renderer(parts).shade(
+        camera, Roi(0, 0, *SIZE).pixels(1200), int(rng.integers(2**31))
+    )
     exif = Image.Exif()
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = FOCAL_35MM
     Image.fromarray(develop(rng, radiance, SIZE)).save(path, quality=88, exif=exif)

@@ -20,17 +20,17 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from perbite_core.geometry.camera import Lens, PlateCamera
-from perbite_core.geometry.plate import Plate
-from perbite_core.geometry.window import Window
+from perbite_core.geometry.camera import Camera, Intrinsics
+from perbite_core.geometry.roi import Roi
+from perbite_core.vessels.plate import Plate
 from training import foods, paints, scene, shapes, tableware
 from training.noise import pick
-from training.parts import Part, turn
+from training.parts import Part, rotation_z
 from training.render import Renderer, develop
 from training.scans import Scans
 
 FOCAL_35MM = 24
-STILL = Lens.from_35mm(1024, 640, FOCAL_35MM * 0.8)
+STILL = Intrinsics.from_35mm(1024, 640, FOCAL_35MM * 0.8)
 """Wider than the video, so that the head can turn within it."""
 
 
@@ -51,10 +51,10 @@ def meal_scenes(rng: np.random.Generator, bites: int) -> tuple[list[Scene], floa
     plate = Plate(2 * dish.radius_mm, dish.depth_mm)
     laid = [*scene.table(rng), dish.part(rng, paints.plate_paint(rng, dish.radius_mm, False))]
     fork = tableware.cutlery(rng)
-    laid += [part.moved([dish.radius_mm + 35, 60, -5], turn(-1.5)) for part in fork]
+    laid += [part.moved([dish.radius_mm + 35, 60, -5], rotation_z(-1.5)) for part in fork]
     shape = shapes.roughened(rng, pick(rng, {shapes.slab: 3, shapes.lump: 2, shapes.roll: 1})(rng))
     palette, look, light, finish = paints.food_palette(rng), *rng.integers(2**31, size=3)
-    pose = turn(rng.uniform(0, 7))
+    pose = rotation_z(rng.uniform(0, 7))
     steps = np.cumsum(rng.uniform(0.6, 1.4, bites))
     fronts = shape.half_mm[0] * (0.7 - 1.1 * steps / steps[-1])
 
@@ -66,22 +66,23 @@ def meal_scenes(rng: np.random.Generator, bites: int) -> tuple[list[Scene], floa
         part = foods.food_part(own, shape, palette, Scans(), gone if eaten else None)
         return [foods.resting(part.moved([0, 0, 0], pose), dish.floor)] if part else []
 
-    story = [("served", 0)]
+    story: list[tuple[str, int | None]] = [("served", 0)]
     for eaten in range(1, bites + 1):
         aside = pick(rng, {None: 7, "touch": 1.5, "lift": 1.5})
-        story += {"touch": [("touch", eaten - 1)], "lift": [("lift", None)]}.get(aside, [])
+        if aside:
+            story.append((aside, eaten - 1 if aside == "touch" else None))
         story.append(("bite", eaten))
 
     scenes, up, around = [], rng.uniform(40, 62), rng.normal(0, 0.2)
     reach = tableware.hand(rng)
-    for event, eaten in story:
+    for event, taken in story:
         up, around = np.clip(up + rng.normal(0, 1.5), 35, 68), around + rng.normal(0, 0.04)
-        direction = turn(around) @ [0, -np.cos(np.radians(up)), np.sin(np.radians(up))]
+        direction = rotation_z(around) @ [0, -np.cos(np.radians(up)), np.sin(np.radians(up))]
         position = direction * plate.diameter_mm * rng.normal(1.7, 0.04)
-        camera = PlateCamera.looking_at(STILL, plate, position, np.zeros(3))
-        served = [] if eaten is None else food(eaten)
+        camera = Camera.looking_at(STILL, position, np.zeros(3))
+        served = [] if taken is None else food(taken)
         volume_ml = sum(trimesh.Trimesh(one.vertices, one.faces).volume for one in served) / 1000
-        heading = turn(rng.normal(-0.7, 0.3))
+        heading = rotation_z(rng.normal(-0.7, 0.3))
         hand = [replace(p.moved([-15, 10, 55], heading), measured=True) for p in reach]
         picture, _ = _shot(laid + served, camera, light, finish, 800)
         reaching, alpha = _shot(laid + hand, camera, light, finish, 400)
@@ -89,17 +90,26 @@ def meal_scenes(rng: np.random.Generator, bites: int) -> tuple[list[Scene], floa
     return scenes, plate.diameter_mm
 
 
-def _shot(parts, camera, light: int, finish: int, samples: int):
+def _shot(
+    parts: list[Part], camera: Camera, light: int, finish: int, samples: int
+) -> tuple[np.ndarray, np.ndarray]:
     size, renderer = (STILL.width, STILL.height), Renderer(parts)
-    pixels = Window(0, 0, *size).pixels(samples)
+    pixels = Roi(0, 0, *size).pixels(samples)
     picture = develop(np.random.default_rng(finish), renderer.shade(camera, pixels, light), size)
     marked = renderer.see(camera, pixels[::2, ::2]).measured.astype(np.uint8) * 255
     return picture, cv2.resize(marked, size)
 
 
-def film(rng, scenes: list[Scene], path: Path, size, fps: int, pause_s: float) -> list[dict]:
+def film(
+    rng: np.random.Generator,
+    scenes: list[Scene],
+    path: Path,
+    size: tuple[int, int],
+    fps: int,
+    pause_s: float,
+) -> list[dict[str, object]]:
     """Writes the video, and returns when each scene was steadily in view."""
-    lens, phases = Lens.from_35mm(*size, FOCAL_35MM), rng.uniform(0, 7, (3, 3))
+    intrinsics, phases = Intrinsics.from_35mm(*size, FOCAL_35MM), rng.uniform(0, 7, (3, 3))
     spans, clock = [], rng.choice([0.0, 1.5])  # Some recordings begin with the hand in the way.
     for _ in scenes:
         spans.append((clock, clock + pause_s * rng.uniform(0.6, 1.4)))
@@ -110,7 +120,7 @@ def film(rng, scenes: list[Scene], path: Path, size, fps: int, pause_s: float) -
         sway = np.sin(time_s * np.array([[0.5], [1.7], [6.0]]) + phases).T @ [0.035, 0.012, 0.004]
         away = sum(np.exp(-(((time_s - at) / 0.45) ** 2)) for at in glances)
         head = Rotation.from_rotvec(sway + np.array([0.7 * away, 0, 0])).as_matrix()
-        return STILL.matrix @ head @ np.linalg.inv(lens.matrix)
+        return STILL.matrix @ head @ np.linalg.inv(intrinsics.matrix)
 
     with av.open(path, "w") as video:
         stream = video.add_stream("h264", fps, {"preset": "ultrafast", "crf": "23", "g": "60"})
@@ -125,7 +135,8 @@ def film(rng, scenes: list[Scene], path: Path, size, fps: int, pause_s: float) -
                 )
                 for move in moves
             )
-            frame = av.VideoFrame.from_ndarray(cv2.addWeighted(first, 0.5, second, 0.5, 0), "rgb24")
+            blurred = np.asarray(cv2.addWeighted(first, 0.5, second, 0.5, 0), np.uint8)
+            frame = av.VideoFrame.from_ndarray(blurred, "rgb24")
             frame.pts, frame.time_base = number, Fraction(1, fps)
             video.mux(stream.encode(frame))
         video.mux(stream.encode())
@@ -159,10 +170,8 @@ def main() -> None:
     parser.add_argument("--pause", type=float, default=4, help="seconds between reaches")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    rows, size = (
-        [("item", "video", "plate_diameter_mm", "focal_35mm")],
-        (options.height * 16 // 9, options.height),
-    )
+    rows: list[tuple[object, ...]] = [("item", "video", "plate_diameter_mm", "focal_35mm")]
+    size = options.height * 16 // 9, options.height
     for seed in range(options.first, options.first + options.count):
         rng, path = np.random.default_rng([3, seed]), options.out / f"meal{seed}.mp4"
         scenes, diameter_mm = meal_scenes(rng, options.bites)

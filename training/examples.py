@@ -4,38 +4,42 @@ python -m training.examples regions|dishes|shapes|fruit FOODS OUT --count 1000
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from perbite_core.geometry.camera import PlateCamera
-from perbite_core.geometry.outline import trace_outline
-from perbite_core.geometry.rim import ellipse_through
-from perbite_core.geometry.window import Window
-from perbite_core.inputs.photos import png_bytes
-from perbite_core.models import labels
-from perbite_core.models.dino import Dino
-from perbite_core.models.fast_specs import DINO
-from perbite_core.models.labels import Label
-from training import foods, orchard, scene
+from perbite_core.geometry.camera import Camera
+from perbite_core.geometry.roi import Roi
+from perbite_core.models.fast import labels
+from perbite_core.models.fast.dino import Dino
+from perbite_core.models.fast.labels import Label
+from perbite_core.models.fast.specs import DINO
+from perbite_core.models.weights import Weights
+from perbite_core.reconstruction.prior.rays import cast_rays
+from perbite_core.records.codec import mask_blob
+from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.rim import fit_ellipse
+from training import foods, fruit, scene
 from training.noise import log_uniform, pick
 from training.parts import joined
 from training.rays import RayScene
 from training.render import Renderer, develop
 from training.scans import Scans
 
-Example = dict[str, np.ndarray]
+Example = dict[str, Any]
 
 
 def region_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
     meal = scene.meal(rng, scans, varied=True, eater=rng if rng.random() < 0.5 else None)
     renderer = Renderer(meal.parts)
     camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.45, 1.35))
-    whole = Window(0, 0, camera.lens.width, camera.lens.height)
+    whole = Roi(0, 0, camera.intrinsics.width, camera.intrinsics.height)
     example = {
         "whole": _features(dino, _picture(rng, renderer, camera, whole, labels.WHOLE_PHOTO_PX)),
         "whole_labels": _label_shares(renderer, camera, whole, labels.WHOLE_PHOTO_PX),
@@ -43,10 +47,10 @@ def region_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Itera
     own = mask(renderer, camera, whole, Label.PLATE, Label.FOOD)
     if meal.kind != "none" and own.any():
         margin = labels.PLATE_MARGIN * rng.uniform(0.3, 1.8)
-        window = Window.around(own, margin, labels.PLATE_MAX_STRETCH)
+        roi = Roi.around(own, margin, labels.PLATE_MAX_STRETCH)
         example |= {
-            "plate": _features(dino, _picture(rng, renderer, camera, window, labels.PLATE_PX)),
-            "plate_labels": _label_shares(renderer, camera, window, labels.PLATE_PX),
+            "plate": _features(dino, _picture(rng, renderer, camera, roi, labels.PLATE_PX)),
+            "plate_labels": _label_shares(renderer, camera, roi, labels.PLATE_PX),
         }
     yield example
 
@@ -59,24 +63,23 @@ def dish_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterato
     # A phone that points down often saves its photo on its side.
     roll = pick(rng, {0: 8, 1: 1, 2: 0.3, 3: 1}) * np.pi / 2 + rng.normal(0, 0.1)
     camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.5, 1.3), roll)
-    whole = Window(0, 0, camera.lens.width, camera.lens.height)
+    whole = Roi(0, 0, camera.intrinsics.width, camera.intrinsics.height)
     own = mask(renderer, camera, whole, Label.PLATE, Label.FOOD)
-    window = Window.around(
-        own, labels.PLATE_MARGIN * rng.uniform(0.6, 1.4), labels.PLATE_MAX_STRETCH
-    )
+    roi = Roi.around(own, labels.PLATE_MARGIN * rng.uniform(0.6, 1.4), labels.PLATE_MAX_STRETCH)
     yield {
-        "features": _features(dino, _picture(rng, renderer, camera, window, labels.INSPECTION_PX)),
-        "food_share": mask(renderer, camera, window, Label.FOOD).sum() / own.sum(),
+        "features": _features(dino, _picture(rng, renderer, camera, roi, labels.INSPECTION_PX)),
+        "food_share": mask(renderer, camera, roi, Label.FOOD).sum() / own.sum(),
         "depth_per_diameter": meal.plate.depth_mm / meal.plate.diameter_mm,
-        "round_aspect": ellipse_through(camera.project(meal.plate.rim_mm())).aspect,
+        "round_aspect": fit_ellipse(camera.project(meal.plate.rim_mm())).aspect,
         "kind": meal.kind,
         "camera": to_json(camera),
-        "dish": np.frombuffer(png_bytes(own), np.uint8),
+        "plate_mm": (meal.plate.diameter_mm, meal.plate.depth_mm),
+        "dish": np.frombuffer(mask_blob("", own).read(), np.uint8),
     }
 
 
 def shape_examples(
-    rng: np.random.Generator, scans: Scans, dino: Dino, serve=foods.serving
+    rng: np.random.Generator, scans: Scans, dino: Dino, serve: scene.Server = foods.serving
 ) -> Iterator[Example]:
     """One meal before and after, each from a viewpoint of its own."""
     seed = rng.integers(2**31)
@@ -91,16 +94,15 @@ def _shape_example(rng: np.random.Generator, meal: scene.Scene, dino: Dino) -> I
     renderer = Renderer(meal.parts)
     served = RayScene(*joined([part for part in meal.parts if part.label == Label.FOOD]))
     camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.55, 1.3))
-    whole = Window(0, 0, camera.lens.width, camera.lens.height)
+    whole = Roi(0, 0, camera.intrinsics.width, camera.intrinsics.height)
     rough = mask(renderer, camera, whole, Label.FOOD)
     if rough.sum() < 600:
         return
-    food = mask(renderer, camera, Window.around(rough, 0.1), Label.FOOD, size=200)
-    window = Window.around(food, labels.FOOD_MARGIN)
-    grid = labels.THICKNESS_GRID
-    outline = trace_outline(camera, food, window, grid)
+    food = mask(renderer, camera, Roi.around(rough, 0.1), Label.FOOD, size=200)
+    outline = cast_rays(camera, meal.plate, food)
+    roi, grid = outline.roi, labels.THICKNESS_GRID
 
-    pixels = window.pixels(2 * grid)
+    pixels = roi.pixels(2 * grid)
     seen = renderer.see(camera, pixels)
     met = seen.label == Label.FOOD
     thickness = np.zeros(met.shape)
@@ -116,44 +118,52 @@ def _shape_example(rng: np.random.Generator, meal: scene.Scene, dino: Dino) -> I
         )
         return (total / np.maximum(count, 1)).astype("f")
 
-    picture = _picture(rng, renderer, camera, window, labels.FOOD_PX)
+    picture = _picture(rng, renderer, camera, roi, labels.FOOD_PX)
     yield {
         "picture": picture,
         "features": _features(dino, picture),
-        "cues": outline.cues.astype(np.float16),
+        "input_channels": outline.input_channels.astype(np.float16),
         "known": cell_mean(np.ones(met.shape)) > 0,
         "thickness": cell_mean(thickness) / outline.size_mm,
         "front": cell_mean(seen.depth_mm) / outline.size_mm,
-        "landing": (outline.landing_mm / outline.size_mm).astype("f"),
+        "support": (outline.support_depth_mm / outline.size_mm).astype("f"),
         "camera": to_json(camera),
-        "food": np.frombuffer(png_bytes(food), np.uint8),
+        "plate_mm": (meal.plate.diameter_mm, meal.plate.depth_mm),
+        "food": np.frombuffer(mask_blob("", food).read(), np.uint8),
     }
 
 
 def _elevation_deg(rng: np.random.Generator) -> float:
-    chance = rng.random()
-    return rng.uniform(*((6, 25) if chance < 0.08 else (78, 90) if chance < 0.3 else (25, 78)))
+    probability = rng.random()
+    return rng.uniform(
+        *((6, 25) if probability < 0.08 else (78, 90) if probability < 0.3 else (25, 78))
+    )
 
 
-def _in_photo(camera: PlateCamera, pixels: np.ndarray) -> np.ndarray:
-    return ((pixels >= 0) & (pixels < [camera.lens.width, camera.lens.height])).all(axis=2)
+def _in_photo(camera: Camera, pixels: np.ndarray) -> np.ndarray:
+    size = camera.intrinsics.width, camera.intrinsics.height
+    return np.asarray(((pixels >= 0) & (pixels < size)).all(axis=2))
 
 
-def mask(renderer, camera, window: Window, *wanted: Label, size: int = 128) -> np.ndarray:
-    seen = renderer.see(camera, window.pixels(size))
+def mask(
+    renderer: Renderer, camera: Camera, roi: Roi, *wanted: Label, size: int = 128
+) -> np.ndarray:
+    seen = renderer.see(camera, roi.pixels(size))
     found = np.isin(seen.label, wanted) & seen.measured
-    return window.paste(found, (camera.lens.height, camera.lens.width)) > 0.5
+    return roi.paste(found, (camera.intrinsics.height, camera.intrinsics.width)) > 0.5
 
 
-def _picture(rng, renderer, camera, window: Window, size: int) -> np.ndarray:
-    rendered = int(min(size * 1.1, window.width * log_uniform(rng, 0.7, 1.5) + 16))
-    radiance = renderer.shade(camera, window.pixels(rendered), rng.integers(2**31))
-    return develop(rng, radiance, (size, size)) * _in_photo(camera, window.pixels(size))[..., None]
+def _picture(
+    rng: np.random.Generator, renderer: Renderer, camera: Camera, roi: Roi, size: int
+) -> np.ndarray:
+    rendered = int(min(size * 1.1, roi.width * log_uniform(rng, 0.7, 1.5) + 16))
+    radiance = renderer.shade(camera, roi.pixels(rendered), int(rng.integers(2**31)))
+    return develop(rng, radiance, (size, size)) * _in_photo(camera, roi.pixels(size))[..., None]
 
 
-def _label_shares(renderer, camera, window: Window, size: int) -> np.ndarray:
+def _label_shares(renderer: Renderer, camera: Camera, roi: Roi, size: int) -> np.ndarray:
     """Each label's share of each cell, at four cells to a patch, in 255ths."""
-    pixels = window.pixels(size // 14 * 8)
+    pixels = roi.pixels(size // 14 * 8)
     label = renderer.see(camera, pixels).label * _in_photo(camera, pixels)
     shares = np.eye(len(Label), dtype=np.uint8)[label] * 255
     return cv2.resize(shares, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
@@ -163,12 +173,17 @@ def _features(dino: Dino, picture: np.ndarray) -> np.ndarray:
     return dino.features(picture)[0].half().numpy()
 
 
-MAKERS = {
+MAKERS: dict[str, Callable[[np.random.Generator, Scans, Dino], Iterator[Example]]] = {
     "regions": region_examples,
     "shapes": shape_examples,
     "dishes": dish_examples,
-    "fruit": partial(shape_examples, serve=orchard.serving),
+    "fruit": partial(shape_examples, serve=fruit.serving),
 }
+
+
+def stored_view(example: Example) -> tuple[Camera, Plate]:
+    camera = TypeAdapter(Camera).validate_json(example["camera"].item())
+    return camera, Plate(*example["plate_mm"].tolist())
 
 
 def generator(kind: str, seed: int) -> np.random.Generator:
@@ -185,7 +200,7 @@ def main() -> None:
     options = parser.parse_args()
     cv2.setNumThreads(1)
     options.out.mkdir(parents=True, exist_ok=True)
-    scans, dino = Scans.read(options.foods), Dino(DINO, "cpu")
+    scans, dino = Scans.read(options.foods), Dino(Weights(DINO).fetch(), "cpu")
     for seed in range(options.first, options.first + options.count):
         rng = generator(options.kind, seed)
         for index, example in enumerate(MAKERS[options.kind](rng, scans, dino)):

@@ -17,8 +17,8 @@ import torch
 from safetensors.torch import save_file
 from torch.optim.lr_scheduler import OneCycleLR
 
-from perbite_core.models.heads import Head, InspectionHead, RegionHead
-from perbite_core.models.thickness_head import ThicknessHead, detail_of
+from perbite_core.models.fast.heads import Head, InspectionHead, RegionHead
+from perbite_core.models.fast.thickness_head import ThicknessHead, detail_of
 from training.losses import Batch, Outcome, inspection_loss, region_loss, thickness_loss
 from training.optimiser import Muon
 
@@ -39,7 +39,7 @@ class Recipe:
 
 
 _DISH = "features food_share depth_per_diameter round_aspect"
-_SHAPE = "features cues picture known thickness front landing"
+_SHAPE = "features input_channels picture known thickness front support"
 RECIPES = {
     "regions": Recipe(RegionHead, region_loss, "whole whole_labels plate plate_labels", 10, 8),
     "inspection": Recipe(InspectionHead, inspection_loss, _DISH, 18, 16),
@@ -52,7 +52,8 @@ def is_held_out(path: Path) -> bool:
 
 
 def read_scenes(folder: Path, recipe: Recipe) -> tuple[list[Scene], list[Scene]]:
-    fitting, held_out = [], []
+    fitting: list[Scene] = []
+    held_out: list[Scene] = []
     for first in sorted(folder.glob("*-0.npz")):
         paths = [first.with_name(first.name.replace("-0", f"-{n}")) for n in range(recipe.states)]
         if all(path.exists() for path in paths):
@@ -67,14 +68,13 @@ def _read(path: Path, names: list[str]) -> Batch:
         arrays = {name: stored[name] for name in names if name in stored}
     if "picture" in arrays:
         arrays["picture"] = detail_of(arrays["picture"])
-    return dict.fromkeys(names) | {name: _channels_last(one) for name, one in arrays.items()}
+    return {name: _channels_last(one) for name, one in arrays.items()}
 
 
 def stacked(scenes: list[Scene]) -> Batch:
     examples = [example for scene in scenes for example in scene]
-    columns = {
-        name: [one[name] for one in examples if one[name] is not None] for name in examples[0]
-    }
+    names = {name for one in examples for name in one}
+    columns = {name: [one[name] for one in examples if name in one] for name in names}
     batch = {name: torch.stack(column) for name, column in columns.items()}
     return {name: one.movedim(-1, 1) if one.ndim == 4 else one for name, one in batch.items()}
 

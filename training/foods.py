@@ -6,17 +6,22 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from perbite_core.models.labels import Label
+from perbite_core.models.fast.labels import Label
 from training import paints, shapes
 from training.noise import Field, log_uniform, noise, pick
-from training.parts import Part, rod, turn
+from training.parts import Part, rod, rotation_z
 from training.scans import Scans
 
 _BALL = trimesh.creation.icosphere(1)
 
 
 def serving(
-    rng, floor: Field, radius_mm: float, scans: Scans, palette=None, eater=None
+    rng: np.random.Generator,
+    floor: Field,
+    radius_mm: float,
+    scans: Scans,
+    palette: str | None = None,
+    eater: np.random.Generator | None = None,
 ) -> list[Part]:
     """One meal. `floor` is the dish's height at (n, 2 or 3) points.
 
@@ -31,7 +36,7 @@ def serving(
             continue
         hand = eater or rng
         out = hand.uniform(0, 0.3) if count == 1 else hand.uniform(0.3, 0.48)
-        centre = turn(phase + 2 * np.pi * index / count)[:, 0] * out * radius_mm
+        centre = rotation_z(phase + 2 * np.pi * index / count)[:, 0] * out * radius_mm
         room_mm = radius_mm * (0.95 if count == 1 else 0.6)
         colours = palette or paints.food_palette(own)
         kinds = {"piece": 2.5, "heap": 3.5} if cooked else {"piece": 15, "heap": 1}
@@ -49,7 +54,13 @@ def serving(
     return parts
 
 
-def piece(rng, palette: str, scans: Scans, room_mm: float, biter=None) -> Part:
+def piece(
+    rng: np.random.Generator,
+    palette: str,
+    scans: Scans,
+    room_mm: float,
+    biter: np.random.Generator | None = None,
+) -> Part:
     kind = pick(rng, {"slab": 5, "lump": 2.4, "roll": 2, "ring": 0.6, "mound": 0.7, "scan": 1.5})
     if kind == "scan" and scans.fruit and palette != paints.PALE:
         shape = shapes.scanned(rng, scans.fruit[rng.integers(len(scans.fruit))])
@@ -71,7 +82,13 @@ def piece(rng, palette: str, scans: Scans, room_mm: float, biter=None) -> Part:
     )
 
 
-def food_part(rng, shape: shapes.Shape, palette: str, scans: Scans, eaten=None) -> Part | None:
+def food_part(
+    rng: np.random.Generator,
+    shape: shapes.Shape,
+    palette: str,
+    scans: Scans,
+    eaten: Field | None = None,
+) -> Part | None:
     paint = shape.paint or paints.food_paint(rng, palette, scans.swatches)
     inner = paints.food_paint(rng, palette if rng.random() < 0.5 else paints.PALE)
     if rng.random() < 0.4:
@@ -106,7 +123,7 @@ def resting(part: Part, floor: Field) -> Part:
     return part.moved([0, 0, np.max(floor(part.vertices) - part.vertices[:, 2])])
 
 
-def set_down(rng, part: Part, centre: np.ndarray, floor: Field) -> list[Part]:
+def set_down(rng: np.random.Generator, part: Part, centre: np.ndarray, floor: Field) -> list[Part]:
     # Some pieces lie askew, or on their side, as when put down after a bite.
     lean = pick(rng, {0.0: 8, 0.2: 1.5, 1.5: 0.5}) * rng.normal(1, 0.25)
     if np.ptp(part.vertices[:, 1]) > 2 * np.ptp(part.vertices[:, 2]):
@@ -121,18 +138,36 @@ def set_down(rng, part: Part, centre: np.ndarray, floor: Field) -> list[Part]:
     return [resting(replace(part, vertices=vertices), floor)]
 
 
-def _several(rng, hand, each: Part, centre, room_mm: float, floor: Field, eater) -> list[Part]:
+def _several(
+    rng: np.random.Generator,
+    hand: np.random.Generator,
+    each: Part,
+    centre: np.ndarray,
+    room_mm: float,
+    floor: Field,
+    eater: np.random.Generator | None,
+) -> list[Part]:
     """Pieces of one kind side by side, such as potatoes, dumplings or berries."""
     pitch_mm = np.ptp(each.vertices, axis=0)[:2].mean() * rng.uniform(0.9, 1.25)
     order = np.arange(rng.integers(2, 8))
     out_mm = 0.6 * pitch_mm * np.sqrt(order + 0.5)
-    spots = [turn(2.4 * n)[:, 0] * out_mm[n] for n in order if n < 2 or out_mm[n] < 0.7 * room_mm]
+    spots = [
+        rotation_z(2.4 * n)[:, 0] * out_mm[n] for n in order if n < 2 or out_mm[n] < 0.7 * room_mm
+    ]
     left = eater.integers(1, len(spots)) if eater else len(spots)
     chosen = hand.permutation(spots)[:left]
     return [part for spot in chosen for part in set_down(hand, each, centre + spot, floor)]
 
 
-def heap(rng, palette, scans, centre, room_mm: float, floor: Field, scattered: bool) -> list[Part]:
+def heap(
+    rng: np.random.Generator,
+    palette: str,
+    scans: Scans,
+    centre: np.ndarray,
+    room_mm: float,
+    floor: Field,
+    scattered: bool,
+) -> list[Part]:
     """Many small pieces, over a core of the same food or strewn on the plate."""
     vertices, faces = _morsel(rng)
     size = np.ptp(vertices, axis=0)
@@ -142,7 +177,7 @@ def heap(rng, palette, scans, centre, room_mm: float, floor: Field, scattered: b
     base, parts = paints.colour(rng, palette), []
     core = None if scattered else shapes.mound(rng, radius)
     mesh = core and shapes.surface(core.distance, core.half_mm)
-    if mesh:
+    if core and mesh:
         body = mesh[0] + centre + [0, 0, core.half_mm[2]]
         upper = body[body[:, 2] > 0.5]
         spots = upper[rng.integers(len(upper), size=count)] + rng.normal(0, 0.8, (count, 3))

@@ -3,17 +3,17 @@
 import torch
 from torch.nn import functional
 
-from perbite_core.models.heads import Head
-from perbite_core.models.labels import Label
-from perbite_core.models.pair_head import log_corrections
-from perbite_core.models.thickness_head import mirrored_cues
+from perbite_core.models.fast.heads import Head
+from perbite_core.models.fast.labels import Label
+from perbite_core.models.fast.pair_head import log_corrections
+from perbite_core.models.fast.thickness_head import mirrored_channels
 
 Batch = dict[str, torch.Tensor]
 Outcome = tuple[torch.Tensor, dict[str, torch.Tensor]]
 """The loss, and figures to print."""
 
 
-def disturbed(head: Head, features: torch.Tensor, strength: float = 1.0) -> torch.Tensor:
+def perturbed(head: Head, features: torch.Tensor, strength: float = 1.0) -> torch.Tensor:
     """A real photo shifts all of its features a little; a head must not lean on any one."""
     features = features.float()
     if not head.training:
@@ -31,7 +31,7 @@ def mirroring(head: Head) -> bool:
 def region_loss(head: Head, batch: Batch) -> Outcome:
     loss, figures = torch.zeros(()), {}
     for view, weight in (("whole", 0.5), ("plate", 1.0)):
-        logits, shares = head(disturbed(head, batch[view])), batch[f"{view}_labels"] / 255
+        logits, shares = head(perturbed(head, batch[view])), batch[f"{view}_labels"] / 255
         loss = loss + weight * functional.cross_entropy(
             logits, shares, torch.tensor([1, 1, 1.5, 1.5])
         )
@@ -42,7 +42,7 @@ def region_loss(head: Head, batch: Batch) -> Outcome:
 
 def inspection_loss(head: Head, batch: Batch) -> Outcome:
     features = batch["features"].flip(-1) if mirroring(head) else batch["features"]
-    log_depth, food, aspect = head(disturbed(head, features, 0.8))
+    log_depth, food, aspect = head(perturbed(head, features, 0.8))
     aspect_error = (aspect - batch["round_aspect"].float()).abs().mean()
     depth_error = (log_depth - batch["depth_per_diameter"].float().log()).abs()
     served = batch["food_share"] > 0
@@ -54,11 +54,11 @@ def inspection_loss(head: Head, batch: Batch) -> Outcome:
     }
 
 
-def varied(batch: Batch) -> Batch:
+def augmented(batch: Batch) -> Batch:
     """Perhaps mirrored, moved by a patch, and in other colours."""
     if torch.rand(()) < 0.5:
         batch = {name: grid.flip(-1) for name, grid in batch.items()} | {
-            "cues": mirrored_cues(batch["cues"])
+            "input_channels": mirrored_channels(batch["input_channels"])
         }
     patches, steps = batch["features"].shape[-1], torch.randint(-1, 2, (2,)).tolist()
     batch = {
@@ -75,10 +75,15 @@ def varied(batch: Batch) -> Batch:
 
 def thickness_loss(head: Head, batch: Batch) -> Outcome:
     """The batch holds each meal's two states side by side."""
-    true = varied(batch) if head.training else batch
-    cues, features = true["cues"].float(), disturbed(head, true["features"], 0.7)
-    thickness, clearance, spread, traits = head(features, cues, true["picture"].float())
-    cover = cues[:, 0] * true["known"]
+    true = augmented(batch) if head.training else batch
+    input_channels, features = (
+        true["input_channels"].float(),
+        perturbed(head, true["features"], 0.7),
+    )
+    thickness, clearance, spread, embedding = head(
+        features, input_channels, true["picture"].float()
+    )
+    cover = input_channels[:, 0] * true["known"]
 
     def mean(values: torch.Tensor) -> torch.Tensor:
         return (values * cover).sum((1, 2)) / cover.sum((1, 2))
@@ -86,16 +91,19 @@ def thickness_loss(head: Head, batch: Batch) -> Outcome:
     def volume(front: torch.Tensor, thickness: torch.Tensor) -> torch.Tensor:
         return mean(thickness * (front.clamp(min=0.1) + thickness / 2) ** 2)
 
-    back = true["landing"] - clearance
-    true_back = torch.minimum(true["front"] + true["thickness"], true["landing"])
+    back = true["support"] - clearance
+    true_back = torch.minimum(true["front"] + true["thickness"], true["support"])
     error = (volume(back - thickness, thickness) / volume(true["front"], true["thickness"])).log()
     misplaced = (back - true_back).abs() + (back - thickness - true["front"]).abs()
     local = mean((thickness - true["thickness"]).abs() + 0.35 * misplaced.clamp(max=2))
-    surprise = error.detach().abs() / spread + spread.log()
-    alone = local / mean(true["thickness"]).clamp(min=0.08) + 0.7 * error.abs() + 0.05 * surprise
+    laplace_nll = error.detach().abs() / spread + spread.log()
+    alone = local / mean(true["thickness"]).clamp(min=0.08) + 0.7 * error.abs() + 0.05 * laplace_nll
 
-    others = traits.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
-    paired = (error.detach() + log_corrections(head.pair, traits, others)).view(-1, 2)
+    others = embedding.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
+    paired = (
+        error.detach()
+        + log_corrections(dict(head.get_submodule("pair").named_parameters()), embedding, others)
+    ).view(-1, 2)
     ratio_error = paired.diff().abs().mean()
     return alone.mean() + 0.3 * (paired.abs().mean() + ratio_error), {
         "log error": error.abs().mean(),

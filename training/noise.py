@@ -1,11 +1,14 @@
 """Smooth random fields over space, for textures and irregular shapes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 Field = Callable[[np.ndarray], np.ndarray]
+Choice = TypeVar("Choice")
 
 _CELL = 8
 _TILE = cv2.resize(
@@ -26,7 +29,7 @@ def lookup(image: np.ndarray, xy: np.ndarray, border: int = cv2.BORDER_WRAP) -> 
     return samples.reshape(-1, *image.shape[2:])[: len(xy)]
 
 
-def noise(rng: np.random.Generator, size_mm: float | tuple, octaves: int = 3) -> Field:
+def noise(rng: np.random.Generator, size_mm: ArrayLike, octaves: int = 3) -> Field:
     """A field of about unit variance whose largest features measure `size_mm` along each axis."""
     count = octaves + 1
     # Each layer is flat noise seen along its own direction, which together look solid.
@@ -39,7 +42,7 @@ def noise(rng: np.random.Generator, size_mm: float | tuple, octaves: int = 3) ->
     def field(points: np.ndarray) -> np.ndarray:
         points = points.astype("f", copy=False)
         layers = zip(weights.tolist(), views, offsets, strict=True)
-        return sum(w * lookup(_TILE, points @ view + offset) for w, view, offset in layers)
+        return np.asarray(sum(w * lookup(_TILE, points @ view + at) for w, view, at in layers))
 
     return field
 
@@ -48,6 +51,6 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def pick(rng: np.random.Generator, weighted: dict):
+def pick(rng: np.random.Generator, weighted: Mapping[Choice, float]) -> Choice:
     weights = np.array(list(weighted.values()), float)
     return list(weighted)[rng.choice(len(weights), p=weights / weights.sum())]

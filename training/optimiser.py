@@ -7,12 +7,12 @@ import torch
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, kernels: list[torch.nn.Parameter], decay: float) -> None:
+    def __init__(self, kernels: list[torch.Tensor], decay: float) -> None:
         super().__init__(kernels, {"lr": 0.0, "decay": decay})
         self._momenta = [torch.zeros_like(kernel) for kernel in kernels]
 
     @torch.no_grad()
-    def step(self) -> None:
+    def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         for kernel, momentum in zip(group["params"], self._momenta, strict=True):
             momentum.lerp_(kernel.grad, 0.1)

@@ -1,9 +1,11 @@
 """Random surface colours for food, plates and tables."""
 
 import colorsys
+from functools import partial
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import ImageColor
 
 from training.noise import Field, log_uniform, lookup, noise, pick
@@ -44,23 +46,34 @@ def over(below: Paint, above: Paint, cover: Field) -> Paint:
     return paint
 
 
-def patches(rng, below: Paint, rgb, size_mm, threshold: float, sharpness: float) -> Paint:
+def patches(
+    rng: np.random.Generator,
+    below: Paint,
+    rgb: np.ndarray,
+    size_mm: ArrayLike,
+    threshold: float,
+    sharpness: float,
+) -> Paint:
     field = noise(rng, size_mm)
     return over(below, plain(rgb), lambda points: (field(points) - threshold) * sharpness)
 
 
-def grainy(rng, below: Paint, size_mm, strength: float) -> Paint:
+def grainy(rng: np.random.Generator, below: Paint, size_mm: ArrayLike, strength: float) -> Paint:
     field = noise(rng, size_mm)
     return lambda points, faces: below(points, faces) * (1 + strength * field(points))[:, None]
 
 
-def stripes(rng, period_mm: float, duty: float, angle: float | None = None) -> Field:
+def stripes(
+    rng: np.random.Generator, period_mm: float, duty: float, angle: float | None = None
+) -> Field:
     angle = rng.uniform(0, np.pi) if angle is None else angle
     direction = np.array([np.cos(angle), np.sin(angle), 0]) * 2 * np.pi / period_mm
     return lambda points: (np.sin(points @ direction) - np.cos(np.pi * duty)) * 5
 
 
-def food_paint(rng: np.random.Generator, palette: str, swatches=()) -> Paint:
+def food_paint(
+    rng: np.random.Generator, palette: str, swatches: tuple[np.ndarray, ...] = ()
+) -> Paint:
     if len(swatches) and palette != PALE and rng.random() < 0.22:
         swatch = swatches[rng.integers(len(swatches))]
         view = np.vstack([np.linalg.qr(rng.normal(size=(2, 2)))[0], rng.normal(0, 0.7, 2)])
@@ -125,6 +138,10 @@ def smeared(rng: np.random.Generator, below: Paint, radius_mm: float) -> Paint:
     return paint
 
 
+def _faint(field: Field, points: np.ndarray) -> np.ndarray:
+    return np.clip(field(points), 0, 0.55)
+
+
 def table_paint(rng: np.random.Generator) -> Paint:
     style = pick(rng, {"wood": 4, "plain": 2, "white": 1.5, "check": 1.5, "stone": 2, "print": 1})
     base = any_colour(rng)
@@ -139,7 +156,7 @@ def table_paint(rng: np.random.Generator) -> Paint:
         period, angle, other = log_uniform(rng, 12, 90), rng.uniform(0, 3), plain(any_colour(rng))
         for quarter in range(rng.integers(1, 3)):
             lines = stripes(rng, period, 0.5, angle + quarter * np.pi / 2)
-            paint = over(paint, other, lambda points, f=lines: np.clip(f(points), 0, 0.55))
+            paint = over(paint, other, partial(_faint, lines))
     if style == "stone":
         paint = grainy(rng, paint, log_uniform(rng, 4, 90), rng.uniform(0.05, 0.2))
     if style == "print":

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from perbite_core.models.labels import Label
+from perbite_core.models.fast.labels import Label
 
 Paint = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """(n, 3) points and their (n,) faces to (n, 3) sRGB colours between 0 and 1."""
@@ -23,7 +24,7 @@ class Part:
     measured: bool = False
     """Whether this is the scene's own plate, or food on it, and not a neighbour's."""
 
-    def moved(self, offset, rotation=None) -> "Part":
+    def moved(self, offset: ArrayLike, rotation: np.ndarray | None = None) -> "Part":
         rotation = np.eye(3) if rotation is None else rotation
         offset, paint = np.asarray(offset, float), self.paint
         return replace(
@@ -33,7 +34,7 @@ class Part:
         )
 
 
-def turn(angle: float) -> np.ndarray:
+def rotation_z(angle: float) -> np.ndarray:
     cos, sin = np.cos(angle), np.sin(angle)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
@@ -53,7 +54,9 @@ def skin(rings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rings.reshape(-1, 3), faces.reshape(-1, 3)
 
 
-def rod(path: np.ndarray, half_width, half_height, sides: int = 8) -> tuple[np.ndarray, np.ndarray]:
+def rod(
+    path: np.ndarray, half_width: ArrayLike, half_height: ArrayLike, sides: int = 8
+) -> tuple[np.ndarray, np.ndarray]:
     """A closed rod of elliptical section along an (n, 3) path that is nowhere upright."""
     across = np.cross([0, 0, 1], np.gradient(path, axis=0))
     across /= np.linalg.norm(across, axis=1, keepdims=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from perbite_core.geometry.camera import PlateCamera
-from perbite_core.models.labels import Label
+from perbite_core.geometry.camera import Camera
+from perbite_core.models.fast.labels import Label
 from training import paints
 from training.noise import log_uniform, noise
 from training.parts import Part, joined
@@ -36,7 +36,7 @@ class Renderer:
         ]
         self.normals = _unit(np.stack(sums, 1))
 
-    def see(self, camera: PlateCamera, pixels: np.ndarray) -> Seen:
+    def see(self, camera: Camera, pixels: np.ndarray) -> Seen:
         hits = self.rays.first_hits(
             np.array(camera.position_mm), camera.rays(pixels).reshape(-1, 3)
         )
@@ -45,7 +45,7 @@ class Renderer:
         measured = np.array([part.measured for part in self.parts] + [False])
         return Seen(labels[owner], measured[owner], hits.distance.reshape(owner.shape))
 
-    def shade(self, camera: PlateCamera, pixels: np.ndarray, light_seed: int) -> np.ndarray:
+    def shade(self, camera: Camera, pixels: np.ndarray, light_seed: int) -> np.ndarray:
         """(height, width, 3) linear radiance at a grid of pixels."""
         rng, shape = np.random.default_rng(light_seed), pixels.shape[:2]
         view = _unit(camera.rays(pixels).reshape(-1, 3).astype("f"))
@@ -59,7 +59,7 @@ class Renderer:
         lifted = points + 0.35 * normals
 
         albedo = np.zeros_like(points)
-        albedo[~met] = paints.table_paint(rng)(points[~met] / 4, None) * 0.7
+        albedo[~met] = paints.table_paint(rng)(points[~met] / 4, hits.face[~met]) * 0.7
         gloss, metal = np.zeros((2, len(points)), "f")
         owner = np.searchsorted(self.first_face, hits.face, "right") - 1
         bumps = [noise(rng, 2.5, 2) for _ in range(3)]

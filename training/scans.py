@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import trimesh
 
 from training.noise import lookup
-from training.rays import RayScene
+from training.rays import Hits, RayScene
 
 # The foods behind the rendered benchmark are left out, so that it stays unseen.
 FRUIT = (
@@ -61,15 +62,18 @@ class Scans:
 
 
 def _load(folder: Path, name: str) -> trimesh.Trimesh:
-    (mesh,) = trimesh.load(folder / f"{name}.glb").dump()
+    mesh: trimesh.Trimesh = trimesh.load_scene(folder / f"{name}.glb").to_mesh()
     mesh.vertices -= mesh.bounds.mean(axis=0)
     return mesh
 
 
-def _seen(mesh: trimesh.Trimesh, origins: np.ndarray, directions: np.ndarray):
+def _seen(
+    mesh: trimesh.Trimesh, origins: np.ndarray, directions: np.ndarray
+) -> tuple[Hits, np.ndarray]:
     hits = RayScene(mesh.vertices, mesh.faces).first_hits(origins, directions)
-    uv = hits.blend(mesh.visual.uv, mesh.faces)
-    texture = np.asarray(mesh.visual.material.baseColorTexture.convert("RGB"), "f") / 255
+    visual: Any = mesh.visual
+    uv = hits.blend(visual.uv, mesh.faces)
+    texture = np.asarray(visual.material.baseColorTexture.convert("RGB"), "f") / 255
     return hits, lookup(texture, (uv * [1, -1] + [0, 1]) % 1 * texture.shape[1::-1])
 
 

@@ -1,13 +1,14 @@
 """Dishes, and the things that lie on and around them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from perbite_core.models.labels import Label
+from perbite_core.models.fast.labels import Label
 from training import paints
 from training.noise import log_uniform, noise, pick
-from training.parts import Part, rod, skin
+from training.parts import Paint, Part, rod, skin
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Dish:
     def _radius(self, points: np.ndarray) -> np.ndarray:
         return np.linalg.norm(points[:, :2] * [1, self.narrowing], ord=self.squareness, axis=1)
 
-    def part(self, rng: np.random.Generator, paint, label=Label.PLATE) -> Part:
+    def part(self, rng: np.random.Generator, paint: Paint, label: Label = Label.PLATE) -> Part:
         thickness = rng.uniform(1.2, 4.5)
         top = np.stack([self.radii_mm, self.heights_mm], 1)
         lip = top[-1] + np.array([[0.3, -thickness / 2], [-0.5, -thickness]])
@@ -67,7 +68,9 @@ def cup(rng: np.random.Generator) -> Part:
     return shape.part(rng, paints.plate_paint(rng, radius, False), Label.BACKGROUND)
 
 
-def sheet(rng, half_mm: np.ndarray, paint, label: Label, crumple_mm: float = 0) -> Part:
+def sheet(
+    rng: np.random.Generator, half_mm: np.ndarray, paint: Paint, label: Label, crumple_mm: float = 0
+) -> Part:
     """A tray, mat, board or napkin, with its top at z = 0."""
     angles = np.linspace(0, 2 * np.pi, 64, endpoint=False) + 0.01
     outline = np.stack([np.cos(angles), np.sin(angles), angles * 0], 1)
@@ -94,7 +97,13 @@ def cutlery(rng: np.random.Generator) -> list[Part]:
     rgb = paints.any_colour(rng) if rng.random() < 0.6 else np.full(3, rng.choice([0.1, 0.9]), "f")
     steel = np.full(3, rng.uniform(0.45, 0.85), "f")
 
-    def strip(xs, widths, y=0.0, half_height=1.2, handle=False) -> Part:
+    def strip(
+        xs: Sequence[float],
+        widths: Sequence[float],
+        y: float = 0,
+        half_height: float = 1.2,
+        handle: bool = False,
+    ) -> Part:
         x = np.linspace(xs[0], xs[-1], 16)
         path = np.stack([x, np.full(16, y), 2 + 4 * np.sin(x / 30) ** 2], 1)
         shiny = metal and not (handle and half_height > 2)

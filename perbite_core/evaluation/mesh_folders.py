@@ -11,9 +11,9 @@ from pathlib import Path
 import trimesh
 
 from perbite_core.errors import InputRefused, Unmeasurable
-from perbite_core.evaluation.outside import Entry
+from perbite_core.evaluation.external_results import Entry
 from perbite_core.geometry.chamfer import chamfer
-from perbite_core.geometry.solid import closed_volume_ml
+from perbite_core.geometry.mesh.volume import closed_volume_ml
 from perbite_core.inputs.meshes import MESH_SUFFIXES, read_mesh
 from perbite_core.inputs.naming import state_name
 from perbite_core.inputs.quantities import LENGTHS_MM, plain

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from perbite_core.errors import InputRefused
-from perbite_core.evaluation.outside import Entry
+from perbite_core.evaluation.external_results import Entry
 from perbite_core.inputs.columns import VOLUMES
 from perbite_core.inputs.naming import check_pairing, item_of, state_of
 from perbite_core.inputs.tables import Problems, Row, counted, read_table

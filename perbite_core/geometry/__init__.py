@@ -1,1 +1,1 @@
-"""Functions of arrays: plate pose, shape, plate removal, repair and registration."""
+"""Cameras, masks, meshes and registration. Nothing here knows of food."""

@@ -33,9 +33,8 @@ class Samples:
         areas = np.linalg.norm(normals, axis=1)
         if not 0 < areas.sum() < np.inf:
             raise Unmeasurable("The mesh has no area. Export it again as a triangle mesh.")
-        shares, random = areas / areas.sum(), np.random.default_rng(seed)
-        faces = random.choice(len(areas), count, p=shares)
-        points = np.einsum("nc,ncd->nd", random.dirichlet(np.ones(3), count), corners[faces])
+        shares = areas / areas.sum()
+        points, faces = trimesh.sample.sample_surface(mesh, count, seed=seed)[:2]
 
         # Exact moments of the triangles, so that two copies of a mesh get the same frame.
         centroid = shares @ corners.mean(axis=1)
@@ -48,14 +47,14 @@ class Samples:
 
 
 def starting_poses(moving: Samples, fixed: Samples) -> Floats:
-    """(48, 4, 4): principal axes laid on principal axes in every way, and turns between those.
+    """(48, 4, 4): principal axes laid on principal axes in every way, and rotations between those.
 
     They follow the surfaces' own frames, so where a surface happens to lie does not matter.
     """
     # Food is often round about one axis, and then the other two say little.
     odd_axis = np.eye(3)[0 if np.diff(fixed.spreads_mm, 2)[0] < 0 else 2]
-    turns = Rotation.from_rotvec(np.outer(np.radians(np.arange(0, 360, 22.5)), odd_axis))
-    between = turns[np.arange(16) % 4 > 0].as_matrix()
+    rotations = Rotation.from_rotvec(np.outer(np.radians(np.arange(0, 360, 22.5)), odd_axis))
+    between = rotations[np.arange(16) % 4 > 0].as_matrix()
     flipped = between @ np.diag([-1, 1, -1])
     rotations = np.concatenate([Rotation.create_group("O").as_matrix(), between, flipped])
     return np.asarray(fixed.frame @ _poses(rotations, np.zeros(3)) @ np.linalg.inv(moving.frame))
@@ -64,10 +63,10 @@ def starting_poses(moving: Samples, fixed: Samples) -> Floats:
 def register(moving: Samples, fixed: Samples) -> Floats:
     """The (4, 4) pose of `moving` with the least two-way mean distance that ICP can find."""
     poses = starts = starting_poses(moving, fixed)
-    # Few points cannot tell the turns of a nearly round food apart, and may drift off the right
+    # Few points cannot tell the rotations of a nearly round food apart, and may drift off the right
     # one. So the four starts that match longest axis to longest are judged again in each round.
-    turns = (np.linalg.inv(fixed.frame) @ starts @ moving.frame)[:, :3, :3]
-    matched = starts[np.isclose(abs(np.diagonal(turns, axis1=1, axis2=2)), 1).all(axis=1)]
+    rotations = (np.linalg.inv(fixed.frame) @ starts @ moving.frame)[:, :3, :3]
+    matched = starts[np.isclose(abs(np.diagonal(rotations, axis1=1, axis2=2)), 1).all(axis=1)]
     for kept, moved, searched, steps in _ROUNDS:
         matcher, poses = _Matcher(moving, fixed, moved, searched), poses[:kept]
         if 1 < kept < len(starts):
@@ -101,17 +100,17 @@ class _Matcher:
         forward = self._fixed_tree.query(moved)[1]
         returned = transformed(np.linalg.inv(poses), fixed.points_mm[:count])
         backward = self._moving_tree.query(returned)[1]
-        turned_normals = moving.normals[backward] @ np.swapaxes(poses[:, :3, :3], 1, 2)
+        rotated_normals = moving.normals[backward] @ np.swapaxes(poses[:, :3, :3], 1, 2)
 
         sources = np.hstack([moved, transformed(poses, moving.points_mm[backward])])
         targets = np.hstack(
             [fixed.points_mm[forward], np.broadcast_to(fixed.points_mm[:count], moved.shape)]
         )
-        normals = np.hstack([fixed.normals[forward], turned_normals])
+        normals = np.hstack([fixed.normals[forward], rotated_normals])
         gaps, arms = sources - targets, sources - self.pivot_mm
         distances = np.linalg.norm(gaps, axis=2, keepdims=True)
         mean = distances.mean(axis=1, keepdims=True)
-        # Weights of 1/distance make least squares minimise the unsquared distance that is scored.
+        # IRLS: with weights of 1/distance, least squares minimises the unsquared distance.
         roots = (np.maximum(distances, 0.1 * mean) + 1e-12) ** -0.5
 
         def rates(directions: Floats) -> Floats:
@@ -132,21 +131,24 @@ def _descend(matcher: _Matcher, poses: Floats, steps: int) -> Floats:
     """Improves all poses at once, and returns them best first.
 
     Point-to-plane steps slide fast along a surface but can overshoot; point-to-point steps are
-    slow and sure. Each pose blends the two, and grows more cautious when a step fails.
+    slow and sure. Each pose blends the two, and is damped more when a step fails, as in
+    Levenberg-Marquardt.
     """
-    poses, caution = poses.copy(), np.full(len(poses), 0.2)
+    poses, damping = poses.copy(), np.full(len(poses), 0.2)
     known = matcher.linearise(poses)
     distance, gradient, to_points, to_planes = known
     for _ in range(steps):
-        blend = to_planes + caution[:, None, None] * (to_points - to_planes)
+        blend = to_planes + damping[:, None, None] * (to_points - to_planes)
         step = -(np.linalg.pinv(blend, hermitian=True) @ gradient[..., None])[..., 0]
-        turns = Rotation.from_rotvec(step[:, :3]).as_matrix()
-        tried = _poses(turns, matcher.pivot_mm - turns @ matcher.pivot_mm + step[:, 3:]) @ poses
+        rotations = Rotation.from_rotvec(step[:, :3]).as_matrix()
+        tried = (
+            _poses(rotations, matcher.pivot_mm - rotations @ matcher.pivot_mm + step[:, 3:]) @ poses
+        )
         found = matcher.linearise(tried)
         better = found[0] < distance
         for old, new in zip([poses, *known], [tried, *found], strict=True):
             old[better] = new[better]
-        caution = np.clip(caution * np.where(better, 0.4, 4), 0.01, 1)
+        damping = np.clip(damping * np.where(better, 0.4, 4), 0.01, 1)
     return poses[np.argsort(distance)]
 
 

@@ -1,28 +1,27 @@
-"""A quick, plain picture of a mesh, for people to check a result by."""
+"""Flat Lambertian shading of a mesh, by the painter's algorithm."""
 
 import cv2
 import numpy as np
 import trimesh
 
 from perbite_core.arrays import Floats
-from perbite_core.geometry.camera import Lens, PlateCamera
-from perbite_core.geometry.plate import Plate
+from perbite_core.geometry.camera import Camera, Intrinsics
 
 
 def viewpoint(
-    plate: Plate, size: tuple[int, int], bearing_deg: float, elevation_deg: float
-) -> PlateCamera:
-    """A camera that takes in the whole plate. At a bearing of 0 it stands where the photo did."""
-    around, up = np.radians([bearing_deg - 90, elevation_deg])
+    span_mm: float, size: tuple[int, int], azimuth_deg: float, elevation_deg: float
+) -> Camera:
+    """A camera that takes in this width. At an azimuth of 0 it stands where the photo did."""
+    around, up = np.radians([azimuth_deg - 90, elevation_deg])
     direction = np.array([np.cos(around) * np.cos(up), np.sin(around) * np.cos(up), np.sin(up)])
-    target = np.array([0, 0, plate.diameter_mm * 0.1])
-    lens = Lens(*size, focal_px=2.75 * size[0])
-    return PlateCamera.looking_at(lens, plate, target + direction * 3 * plate.diameter_mm, target)
+    target = np.array([0, 0, span_mm * 0.1])
+    intrinsics = Intrinsics(*size, focal_px=2.75 * size[0])
+    return Camera.looking_at(intrinsics, target + direction * 3 * span_mm, target)
 
 
-def shade(mesh: trimesh.Trimesh, camera: PlateCamera) -> Floats:
+def shade(mesh: trimesh.Trimesh, camera: Camera) -> Floats:
     """(height, width) brightness from 0.25 to 1, and 0 where there is no mesh."""
-    picture = np.zeros((camera.lens.height, camera.lens.width))
+    picture = np.zeros((camera.intrinsics.height, camera.intrinsics.width))
     corners = np.asarray(mesh.vertices)[mesh.faces].reshape(-1, 3, 3)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     facing = np.sum(normals * (corners[:, 0] - camera.position_mm), axis=1) < 0

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path, PureWindowsPath
 
 from perbite_core.errors import InputRefused
-from perbite_core.inputs.records import MAX_FILE_BYTES, VIDEO_SUFFIXES
+from perbite_core.records.study import MAX_FILE_BYTES, VIDEO_SUFFIXES
 
 
 class FileFinder:

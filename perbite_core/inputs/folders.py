@@ -5,8 +5,8 @@ import unicodedata
 from pathlib import Path
 
 from perbite_core.errors import InputRefused
-from perbite_core.inputs.records import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from perbite_core.inputs.tables import Row, listed
+from perbite_core.records.study import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 
 _NAME = re.compile(r"(?:(.*?)[ _.-]+)?(before|after)", re.IGNORECASE)
 _LIVE_PHOTOS = {".mov": (".heic", ".heif", ".jpg", ".jpeg"), ".mp4": (".heic", ".heif")}

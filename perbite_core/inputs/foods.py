@@ -6,8 +6,8 @@ from pathlib import Path
 from perbite_core.errors import InputRefused
 from perbite_core.inputs.columns import FOOD, FOODS
 from perbite_core.inputs.headings import place
-from perbite_core.inputs.records import Item, Study
 from perbite_core.inputs.tables import Problems, counted, listed, read_table
+from perbite_core.records.study import Item, Study
 
 _VALUES = ("density_g_per_ml", "kcal_per_100g")
 
@@ -27,9 +27,9 @@ def with_food_table(study: Study, path: Path) -> Study:
             unlisted[food] = None
         known = table.get(_folded(food), {})
         taken = {
-            name: value for name, value in known.items() if getattr(item.portion, name) is None
+            name: value for name, value in known.items() if getattr(item.serving, name) is None
         }
-        return replace(item, portion=replace(item.portion, **taken, from_table=tuple(taken)))
+        return replace(item, serving=replace(item.serving, **taken, from_table=tuple(taken)))
 
     items = tuple(filled(item) for item in study.items)
     notes = (*study.notes, *listed(f"Not in {path.name}", list(unlisted)))

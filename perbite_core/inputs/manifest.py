@@ -9,21 +9,21 @@ from perbite_core.inputs.columns import FILES, MANIFEST, OBSERVATIONS, PAIR, PER
 from perbite_core.inputs.files import FileFinder
 from perbite_core.inputs.folders import folder_rows
 from perbite_core.inputs.naming import check_pairing, item_of, state_of, state_order
-from perbite_core.inputs.records import (
+from perbite_core.inputs.tables import Problems, Row, counted, listed, read_table
+from perbite_core.inputs.wide import long_form
+from perbite_core.records.study import (
     MAX_STATES,
     MAX_VIEWS,
     PHOTO_SUFFIXES,
     VIDEO_SUFFIXES,
     Item,
-    Portion,
+    Serving,
     State,
     Study,
     Truth,
     Video,
     View,
 )
-from perbite_core.inputs.tables import Problems, Row, counted, listed, read_table
-from perbite_core.inputs.wide import long_form
 
 _COLUMNS = {column.name for column in MANIFEST} - set(PAIR)
 _LAYOUTS = (
@@ -123,17 +123,17 @@ def _item(name: str, entries: list[_Entry], default_mm: float | None, problems: 
     if diameter_mm and depth_mm and depth_mm > 0.8 * diameter_mm:
         problem = f"{depth_mm:g} mm is too deep for a dish {diameter_mm:g} mm across."
         problems.add(entries[0].row, "plate_depth_mm", problem)
-    portion = Portion(*(_agreed(entries, column, problems) for column in SERVING))
+    serving = Serving(*(_agreed(entries, column, problems) for column in SERVING))
     path = _agreed(entries, "video", problems)
     if path is None:
-        return Item(name, _states(entries, problems), diameter_mm, depth_mm, None, portion)
+        return Item(name, _states(entries, problems), diameter_mm, depth_mm, None, serving)
     for entry in (entry for entry in entries if not entry.row.value("video")):
         problems.add(
             entry.row, "item", "this item has a video already. Give this row another name."
         )
     video = Video(path, _agreed(entries, "focal_35mm", problems))
     places = tuple(State(state, labels=_labels(entries, problems)) for state in PAIR)
-    return Item(name, places, diameter_mm, depth_mm, video, portion)
+    return Item(name, places, diameter_mm, depth_mm, video, serving)
 
 
 def _states(entries: list[_Entry], problems: Problems) -> tuple[State, ...]:

@@ -31,10 +31,12 @@ def read_mesh(data: bytes, suffix: str) -> trimesh.Trimesh:
         )
     _refuse_if_too_many(_faces_at_a_glance(data, kind))
     try:
-        parts = _placed_parts(data, kind)
+        scene = _scene(data, kind)
     except Exception as error:  # The parsers raise whatever their first bad byte leads to.
         raise _damaged(kind) from error
-    face_count = sum(len(part.faces) for part, _ in parts)
+    parts = [scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry]
+    parts = [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]
+    face_count = sum(len(part.faces) for part in parts)
     if face_count == 0:
         raise Unmeasurable(
             "The mesh file holds no surface: it is empty, damaged or only a cloud of points. "
@@ -44,19 +46,15 @@ def read_mesh(data: bytes, suffix: str) -> trimesh.Trimesh:
     if face_count < _declared_faces(data, kind):
         raise _damaged(kind)
 
-    vertices, faces, offset = [], [], 0
-    for part, placement in parts:
+    for part in parts:
         if part.faces.min() < 0 or part.faces.max() >= len(part.vertices):
             raise _damaged(kind)
-        if not (np.isfinite(part.vertices).all() and np.isfinite(placement).all()):
-            raise Unmeasurable(
-                "The mesh has coordinates that are not finite numbers. Generate or export it again."
-            )
-        mirrored = np.linalg.det(placement[:3, :3]) < 0
-        vertices.append(part.vertices @ placement[:3, :3].T + placement[:3, 3])
-        faces.append((part.faces[:, ::-1] if mirrored else part.faces) + offset)
-        offset += len(part.vertices)
-    mesh = trimesh.Trimesh(np.concatenate(vertices), np.concatenate(faces), process=False)
+        part.visual = trimesh.visual.ColorVisuals()  # Or joining the parts would pack textures.
+    mesh: trimesh.Trimesh = scene.to_mesh()
+    if not np.isfinite(mesh.vertices).all():
+        raise Unmeasurable(
+            "The mesh has coordinates that are not finite numbers. Generate or export it again."
+        )
     if mesh.is_watertight:
         return mesh
     # STL repeats every corner, and the other formats repeat those on a texture's seams.
@@ -78,18 +76,11 @@ def ply_bytes(mesh: trimesh.Trimesh) -> bytes:
     return header.encode() + np.asarray(mesh.vertices, dtype="<f8").tobytes() + faces.tobytes()
 
 
-def _placed_parts(data: bytes, kind: str) -> list[tuple[trimesh.Trimesh, np.ndarray]]:
+def _scene(data: bytes, kind: str) -> trimesh.Scene:
     # An empty resolver leaves the file no way to pull in materials, images or buffers.
-    scene = trimesh.load_scene(
+    return trimesh.load_scene(
         io.BytesIO(data), file_type=kind, resolver={}, process=False, skip_materials=True
     )
-    placed = (scene.graph[node] for node in scene.graph.nodes_geometry)
-    parts = [(scene.geometry[name], np.asarray(placement)) for placement, name in placed]
-    return [
-        (part, placement)
-        for part, placement in parts
-        if isinstance(part, trimesh.Trimesh) and len(part.faces)
-    ]
 
 
 def _declared_faces(data: bytes, kind: str) -> int:

@@ -55,23 +55,6 @@ def read_mask(data: bytes, name: str, photo_shape: tuple[int, ...]) -> Mask:
     return np.asarray(cv2.resize(level, (width, height)) > level.max() / 2)
 
 
-def decode(data: bytes) -> Pixels:
-    """A picture that PerBite wrote itself."""
-    return np.array(Image.open(io.BytesIO(data)))
-
-
-def jpeg_bytes(pixels: Pixels, quality: int) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "JPEG", quality=quality)
-    return buffer.getvalue()
-
-
-def png_bytes(pixels: Pixels) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "PNG", compress_level=3)
-    return buffer.getvalue()
-
-
 def _read(data: bytes, name: str, backdrop: str | None) -> tuple[Pixels, Image.Exif]:
     try:
         image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)

@@ -12,8 +12,8 @@ import numpy as np
 from av.container import InputContainer
 
 from perbite_core.arrays import Pixels
-from perbite_core.blobs import Blob
 from perbite_core.errors import Unmeasurable
+from perbite_core.records.blobs import Blob
 
 MAX_DURATION_S = 4 * 3600
 MAX_FRAME_PIXELS = 8192 * 4320

@@ -11,18 +11,18 @@ PATH = FITTED / "calibration.json"
 
 @dataclass(frozen=True)
 class Calibration:
-    height_pull: float
+    height_shrinkage: float
     """The error in the log of a pair's volume ratio, for each unit in the log of its heights'."""
-    height_reach: float
+    shrinkage_cutoff: float
     """The log of the height ratio beyond which the difference is more and more believed."""
     spread_factor: float
     spread_power: float
     shared_error: float
-    """The correlation between the errors of two states, once their heights are levelled."""
+    """The correlation between the errors of two states, once their heights are shrunk."""
     shared_error_compared: float
     """The same, once the pair head has compared them."""
-    levelling_kept: float = 0.0
-    """The share of the levelling that is still of use beside the pair head."""
+    shrinkage_kept: float = 0.0
+    """The share of the height shrinkage that is still of use beside the pair head."""
 
     def spread(self, predicted: float) -> float:
         """The head learned its spread on scenes that it had seen, and so is too sure of itself."""

@@ -13,10 +13,10 @@ from PIL import Image
 from safetensors.torch import load_file
 from trimesh import Trimesh
 
-from perbite_core.arrays import Pixels
+from perbite_core.arrays import Mask, Pixels
 from perbite_core.errors import Unmeasurable
+from perbite_core.geometry.crop import square_crop
 from perbite_core.models.checkpoints import refuse_partial_load
-from perbite_core.models.large_specs import HunyuanSpec
 
 Tensors = dict[str, torch.Tensor]
 
@@ -45,12 +45,12 @@ def import_shapegen() -> ModuleType:
 
 
 class Hunyuan:
-    def __init__(self, spec: HunyuanSpec, device: str) -> None:
-        self.spec = spec
+    def __init__(
+        self, checkpoint: Path, device: str, steps: int, guidance: float, resolution: int
+    ) -> None:
+        self.steps, self.guidance, self.resolution = steps, guidance, resolution
         shapegen = import_shapegen()
-        folder = spec.weight_sources()[0].fetch() / spec.release.subfolder
-        config = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8"))
-        checkpoint = folder / spec.release.checkpoint
+        config = yaml.safe_load(checkpoint.with_name("config.yaml").read_text(encoding="utf-8"))
         tensors = _read_parts(checkpoint)
         tensors["conditioner"] = with_current_dinov2_names(tensors["conditioner"])
         parts = {}
@@ -65,18 +65,17 @@ class Hunyuan:
             **parts, device=device, dtype=dtype
         )
 
-    def generate(self, rgba: Pixels, seed: int) -> Trimesh:
-        """What is opaque in `rgba`, in the model's own pose and within about [-1, 1] cubed."""
-        if rgba.shape[2:] != (4,):
-            raise ValueError(f"Expected an RGBA picture, not one of shape {rgba.shape}")
+    def generate(self, pixels: Pixels, mask: Mask, seed: int, margin: float = 0.1) -> Trimesh:
+        """In the model's own pose, and within about [-1, 1] cubed."""
+        rgba = square_crop(pixels, mask, margin)
         if min(rgba[..., 3].any(axis=axis).sum() for axis in (0, 1)) < 2:
             raise Unmeasurable("The mask is empty. Check the photo, or supply a mask.")
         mesh: Trimesh | None = self.pipeline(
             image=Image.fromarray(rgba),
             generator=torch.Generator().manual_seed(seed),
-            num_inference_steps=self.spec.steps or self.spec.release.steps,
-            guidance_scale=self.spec.guidance,
-            octree_resolution=self.spec.resolution,
+            num_inference_steps=self.steps,
+            guidance_scale=self.guidance,
+            octree_resolution=self.resolution,
             enable_pbar=False,
         )[0]
         if mesh is None:

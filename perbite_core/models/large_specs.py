@@ -3,18 +3,14 @@
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
-from perbite_core.models.specs import INSTALL_COMMAND, Location, ModelSpec
+from perbite_core.errors import InputRefused
+from perbite_core.models.protocols import DepthEstimator, Generator, Segmenter
+from perbite_core.models.spec import INSTALL_COMMAND, Location, ModelSpec
 from perbite_core.models.weights import Weights
-
-if TYPE_CHECKING:
-    from perbite_core.models.hunyuan import Hunyuan
-    from perbite_core.models.moge import Moge
-    from perbite_core.models.sam3 import Sam3
-    from perbite_core.models.sam3d import Sam3d
 
 SAM_LICENCE = "the SAM License: publications must acknowledge it, and military uses are barred."
 Prompt = Annotated[str, Field(pattern=r"\S")]
@@ -35,6 +31,7 @@ class Sam3Spec(ModelSpec):
     threshold: float = Field(default=0.5, ge=0, le=1)
     """The score that a mask must exceed."""
 
+    needs_plate: ClassVar[bool] = False
     licence_note: ClassVar[str] = f"SAM 3 is under {SAM_LICENCE}"
 
     @property
@@ -47,11 +44,13 @@ class Sam3Spec(ModelSpec):
         processor = ("processor_config.json", "tokenizer.json", "tokenizer_config.json")
         return (Weights(self.weights, self.revision, model + processor),)
 
-    def load(self, device: str) -> "Sam3":
+    def load(self, device: str) -> Segmenter:
         self.require_software()
         from perbite_core.models.sam3 import Sam3
 
-        return Sam3(self, device)
+        prompts = self.food_prompt, self.plate_prompt
+        most_foods = 1 if self.mask_mode == "single" else None
+        return Sam3(self.weight_sources()[0].fetch(), device, prompts, self.threshold, most_foods)
 
 
 class HunyuanRelease(NamedTuple):
@@ -90,6 +89,7 @@ class HunyuanSpec(ModelSpec):
     resolution: int = Field(default=384, ge=16, le=1024)
     """Cells along each side of the grid in which the surface is found."""
 
+    needs_gpu: ClassVar[bool] = True
     packages: ClassVar[tuple[str, ...]] = ("hy3dgen", "diffusers", "einops")
     licence_note: ClassVar[str] = (
         "Hunyuan3D's licence grants no rights in the European Union, the United Kingdom or "
@@ -125,11 +125,13 @@ class HunyuanSpec(ModelSpec):
             "git+https://github.com/Tencent-Hunyuan/Hunyuan3D-2.git@9bcf302`."
         ]
 
-    def load(self, device: str) -> "Hunyuan":
+    def load(self, device: str) -> Generator:
         self.require_software()
         from perbite_core.models.hunyuan import Hunyuan
 
-        return Hunyuan(self, device)
+        folder = self.weight_sources()[0].fetch() / self.release.subfolder
+        sampling = self.steps or self.release.steps, self.guidance, self.resolution
+        return Hunyuan(folder / self.release.checkpoint, device, *sampling)
 
 
 class Sam3dSpec(ModelSpec):
@@ -171,11 +173,14 @@ class Sam3dSpec(ModelSpec):
             )
         return missing
 
-    def load(self, device: str) -> "Sam3d":
+    def load(self, device: str) -> Generator:
         self.require_software()
+        if self.needs_gpu and not device.startswith("cuda"):
+            raise InputRefused("SAM 3D Objects runs only on an NVIDIA GPU.")
         from perbite_core.models.sam3d import Sam3d
 
-        return Sam3d(self, device)
+        (weights,) = self.weight_sources()
+        return Sam3d(self.python, self.checkout, weights.fetch() / weights.files[0], device)
 
 
 class MogeSpec(ModelSpec):
@@ -197,8 +202,8 @@ class MogeSpec(ModelSpec):
     def weight_sources(self) -> tuple[Weights, ...]:
         return (Weights(self.weights, self.revision, ("model.pt",)),)
 
-    def load(self, device: str) -> "Moge":
+    def load(self, device: str) -> DepthEstimator:
         self.require_software()
         from perbite_core.models.moge import Moge
 
-        return Moge(self, device)
+        return Moge(self.weight_sources()[0].fetch() / "model.pt", device, self.resolution_level)

@@ -5,19 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from threading import Lock
-from typing import Any
+from typing import cast
 
 from perbite_core.errors import InputRefused, PerBiteError
 from perbite_core.models.devices import may_have_gpu, probe
-from perbite_core.models.large_specs import HunyuanSpec
-from perbite_core.models.specs import ModelSpec
+from perbite_core.models.protocols import Adapter_co, Loads, Model
+from perbite_core.models.spec import ModelSpec
 from perbite_core.models.weights import Weights
 
 Revisions = Mapping[str, str]
 """The exact revision of each source of a model's weights."""
 
-_LARGEST_GENERATOR_ON_CPU_BYTES = 300e6
-_models: dict[ModelSpec, Any] = {}
+_models: dict[ModelSpec, Model] = {}
 _loading = Lock()
 
 
@@ -30,35 +29,18 @@ def device() -> str:
     return next((f"cuda:{card.index}" for card in probe() if not card.problem), "cpu")
 
 
-def precision(spec: ModelSpec) -> str:
-    """An adapter that may use less than float32 says what it uses."""
-    return getattr(loaded(spec), "precision", "float32")
-
-
-def loaded(spec: ModelSpec, exactly: Revisions | None = None) -> Any:
+def loaded(spec: Loads[Adapter_co], exactly: Revisions | None = None) -> Adapter_co:
     """`exactly` holds the first load to those weights, whatever a branch now points to."""
+    assert isinstance(spec, ModelSpec)
     with _loading:
         if spec not in _models:
-            if gpu_only(spec) and device() == "cpu":
+            if spec.needs_gpu and device() == "cpu":
                 raise PerBiteError(
                     f"{spec.name} needs a GPU, and PyTorch can use none here. Check `nvidia-smi`, "
                     "and that the NVIDIA driver is new enough for this build of PyTorch."
                 )
             _models[spec] = (spec if exactly is None else _pinned(spec, exactly)).load(device())
-    return _models[spec]
-
-
-def gpu_only(spec: ModelSpec) -> bool:
-    """Hunyuan3D does run on a CPU, but only a test's tiny checkpoint ends in a useful time."""
-    if not isinstance(spec, HunyuanSpec):
-        return spec.needs_gpu
-    size_bytes = 0
-    for weights in spec.weight_sources():
-        if not weights.is_local:
-            return True
-        if folder := weights.on_disk():
-            size_bytes += sum((folder / name).stat().st_size for name in weights.files)
-    return size_bytes > _LARGEST_GENERATOR_ON_CPU_BYTES
+    return cast(Adapter_co, _models[spec])
 
 
 def revisions(spec: ModelSpec) -> dict[str, str]:
@@ -113,7 +95,7 @@ def prepare_models(models: Sequence[ModelSpec], tell: Callable[[str], None]) -> 
     missing += [
         f"{spec.name} needs a GPU, and PyTorch can use none here. Choose another --profile."
         for spec in models
-        if gpu_only(spec) and device() == "cpu"
+        if spec.needs_gpu and device() == "cpu"
     ]
     if missing:
         raise InputRefused("\n".join(missing))

@@ -1,6 +1,7 @@
 """MoGe-2: a metric point for every pixel of one photo."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,8 +10,7 @@ from moge.model.v2 import MoGeModel
 from perbite_core.arrays import Pixels
 from perbite_core.errors import PerBiteError, Unmeasurable
 from perbite_core.models.checkpoints import refuse_partial_load
-from perbite_core.models.large_specs import MogeSpec
-from perbite_core.models.outputs import PointMap
+from perbite_core.records.predictions import PointMap
 
 LEAST_VALID_SHARE = 0.01
 """MoGe fits the lens to a 64 x 64 sample, and makes one up if too little of that is valid."""
@@ -20,20 +20,17 @@ NO_DEPTH = (
 
 
 class Moge:
-    def __init__(self, spec: MogeSpec, device: str) -> None:
-        self.spec = spec
+    def __init__(self, path: Path, device: str, resolution_level: int) -> None:
+        self.resolution_level = resolution_level
         self.precision = "float32" if device == "cpu" else "float16 mixed"
-        path = spec.weight_sources()[0].fetch() / "model.pt"
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
         if not checkpoint.get("model_config", {}).get("scale_head"):
-            raise PerBiteError(
-                f"{spec.weights} predicts no metric scale. Set `weights` to a MoGe-2 model."
-            )
+            raise PerBiteError(f"{path} predicts no metric scale. Set `weights` to a MoGe-2 model.")
         model = MoGeModel(**checkpoint["model_config"])
         absent = model.load_state_dict(checkpoint["model"], strict=False).missing_keys
         # The buffers are constants, and the mask token serves only in pre-training.
         learned = {name for name, _ in model.named_parameters() if not name.endswith("mask_token")}
-        refuse_partial_load(spec.weights, learned.intersection(absent))
+        refuse_partial_load(path, learned.intersection(absent))
         self.model = model.to(device).eval()
 
     def points(self, pixels: Pixels, fov_x_deg: float | None = None) -> PointMap:
@@ -46,7 +43,7 @@ class Moge:
                 output = self.model.infer(
                     image / 255,
                     fov_x=fov_x_deg,
-                    resolution_level=self.spec.resolution_level,
+                    resolution_level=self.resolution_level,
                     use_fp16=image.is_cuda,
                 )
             except ValueError as error:  # SciPy's lens fit, on points that overflowed

@@ -1,5 +1,6 @@
 """SAM 3: food and plate masks from text prompts."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,31 +10,37 @@ from transformers import Sam3Model, Sam3Processor
 from perbite_core.arrays import Mask, Pixels
 from perbite_core.errors import InputRefused
 from perbite_core.models.checkpoints import refuse_partial_load
-from perbite_core.models.large_specs import Sam3Spec
-from perbite_core.models.outputs import Instance, Instances
+from perbite_core.records.predictions import Instance, Instances
 
 
 class Sam3:
-    def __init__(self, spec: Sam3Spec, device: str) -> None:
-        self.spec, self.device = spec, device
-        folder = spec.weight_sources()[0].fetch()
+    precision = "float32"
+
+    def __init__(
+        self,
+        folder: Path,
+        device: str,
+        prompts: tuple[str, str],
+        threshold: float,
+        most_foods: int | None,
+    ) -> None:
+        self.device, self.threshold, self.most_foods = device, threshold, most_foods
         self.processor: Any = Sam3Processor.from_pretrained(folder, local_files_only=True)
         loaded: Any = Sam3Model.from_pretrained(
             folder, local_files_only=True, dtype=torch.float32, output_loading_info=True
         )
         model, report = loaded
-        refuse_partial_load(spec.weights, report["missing_keys"])
+        refuse_partial_load(folder, report["missing_keys"])
         self.model = model.to(device).eval()
-        self.food_tokens = self._tokens(spec.food_prompt)
-        self.plate_tokens = self._tokens(spec.plate_prompt)
+        self.food_tokens, self.plate_tokens = map(self._tokens, prompts)
 
     @torch.inference_mode()
-    def segment(self, pixels: Pixels) -> Instances:
+    def segment(self, pixels: Pixels, plate: Mask | None = None) -> Instances:
         image = self.processor(images=Image.fromarray(pixels[..., :3]), return_tensors="pt")
         encoding = self.model.get_vision_features(image["pixel_values"].to(self.device))
         food = self._find(encoding, self.food_tokens, pixels.shape[:2])
         plates = self._find(encoding, self.plate_tokens, pixels.shape[:2])
-        return Instances(food[:1] if self.spec.mask_mode == "single" else food, plates)
+        return Instances(food[: self.most_foods], plates)
 
     def _tokens(self, prompt: str) -> dict[str, torch.Tensor]:
         tokens = self.processor(text=prompt, return_tensors="pt")
@@ -50,7 +57,7 @@ class Sam3:
         found = [
             Instance(_full_size(logits, size), score)
             for logits, score in zip(output.pred_masks[0], scores, strict=True)
-            if score > self.spec.threshold
+            if score > self.threshold
         ]
         return sorted((one for one in found if one.mask.any()), key=lambda one: -one.score)
 

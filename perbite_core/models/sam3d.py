@@ -4,28 +4,26 @@ import multiprocessing
 import os
 import subprocess
 import weakref
+from pathlib import Path
 from typing import Any
 
 from trimesh import Trimesh
 
 from perbite_core.arrays import Mask, Pixels
-from perbite_core.errors import InputRefused, PerBiteError, Unmeasurable
+from perbite_core.errors import PerBiteError, Unmeasurable
 from perbite_core.models import sam3d_worker
-from perbite_core.models.large_specs import Sam3dSpec
 
 STDERR = 2
 
 
 class Sam3d:
-    def __init__(self, spec: Sam3dSpec, device: str) -> None:
-        if spec.needs_gpu and not device.startswith("cuda"):
-            raise InputRefused("SAM 3D Objects runs only on an NVIDIA GPU.")
-        self.spec, self.device, self.precision = spec, device, "mixed"
-        (weights,) = spec.weight_sources()
-        self.config = weights.fetch() / weights.files[0]
+    precision = "mixed"
+
+    def __init__(self, python: str, checkout: str, config: Path, device: str) -> None:
+        self.python, self.checkout, self.config, self.device = python, checkout, config, device
         self._start()
 
-    def generate(self, pixels: Pixels, mask: Mask, seed: int) -> Trimesh:
+    def generate(self, pixels: Pixels, mask: Mask, seed: int, margin: float = 0.1) -> Trimesh:
         """The masked object of the whole photo, y up and within about [-0.5, 0.5] cubed."""
         if not mask.any():
             raise Unmeasurable("The mask is empty. Check the photo, or supply a mask.")
@@ -44,11 +42,11 @@ class Sam3d:
 
     def _start(self) -> None:
         self.channel, far_end = multiprocessing.Pipe()
-        arguments = (self.spec.checkout, self.config, far_end.fileno(), os.getpid())
+        arguments = (self.checkout, self.config, far_end.fileno(), os.getpid())
         with far_end:
             self.process = subprocess.Popen(
                 # -I hides our packages, and the script's neighbour moge.py, from that environment.
-                [self.spec.python, "-I", sam3d_worker.__file__, *map(str, arguments)],
+                [self.python, "-I", sam3d_worker.__file__, *map(str, arguments)],
                 stdin=subprocess.DEVNULL,
                 stdout=STDERR,
                 pass_fds=[far_end.fileno()],
@@ -59,7 +57,7 @@ class Sam3d:
         if "error" in reply:
             self.close()
             raise PerBiteError(
-                f"SAM 3D Objects did not load under {self.spec.python} ({reply['error']}). "
+                f"SAM 3D Objects did not load under {self.python} ({reply['error']}). "
                 "Check that the checkout's own demo.py runs with that Python."
             )
 

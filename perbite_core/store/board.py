@@ -22,10 +22,8 @@ _PAIR_UP = r"""
         b.state AS before_state, a.state AS after_state,
         coalesce(b.stage, b.status) AS before_stage, coalesce(a.stage, a.status) AS after_stage,
         b.volume_ml AS before_ml, a.volume_ml AS after_ml,
-        if(before_ml < after_ml, 0, before_ml - after_ml) AS consumed_ml,
         a.consumed_low_ml, a.consumed_high_ml,
-        consumed_ml / nullif(before_ml, 0) AS consumed_share,
-        b.raw_volume_ml >= a.raw_volume_ml AS monotonic,
+        unnest(_eaten(b.volume_ml, a.volume_ml, b.raw_volume_ml, a.raw_volume_ml)),
         list_concat(b.flags, a.flags) AS flags,
         greatest(b.chamfer_mm, a.chamfer_mm) AS chamfer_mm,
         b.status = 'failed' OR a.status IS NOT DISTINCT FROM 'failed' AS failed,
@@ -80,9 +78,9 @@ class PairRow:
     after_stage: str | None
     before_ml: float | None
     after_ml: float | None
-    consumed_ml: float | None
     consumed_low_ml: float | None
     consumed_high_ml: float | None
+    consumed_ml: float | None
     consumed_share: float | None
     monotonic: bool | None
     flags: list[str]
@@ -146,7 +144,7 @@ class Board:
             ids = f"SELECT first_id {matching} {order} LIMIT {count} OFFSET {start}"
             rows = select(
                 database,
-                "SELECT * EXCLUDE (failed, running, words) FROM _board "
+                "SELECT * EXCLUDE (raw_delta_ml, failed, running, words) FROM _board "
                 f"WHERE first_id IN ({ids}) {order}",
                 words,
             )

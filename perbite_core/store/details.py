@@ -9,7 +9,7 @@ from perbite_core.errors import InputRefused
 from perbite_core.store.queries import select
 
 StateRecord = dict[str, Any]
-"""A state's newest journal line, by the columns of `rows.COLUMNS`."""
+"""A state's newest journal line, by the columns of `schema.COLUMNS`."""
 
 
 def item_states(database: duckdb.DuckDBPyConnection, item: str) -> list[StateRecord]:

@@ -6,11 +6,14 @@ from importlib.resources import files
 
 import duckdb
 
-from perbite_core.store import rows
+from perbite_core.store import schema
 from perbite_core.store.details import StateRecord
+from perbite_core.store.eaten import MACRO
 from perbite_core.store.folder import SEGMENTS, RunFolder
+from perbite_core.store.migrations import upgraded
 from perbite_core.store.queries import select
-from perbite_core.store.views import refuse_unless_readable
+from perbite_core.store.relations import refuse_unless_readable
+from perbite_core.store.sql_text import files_literal
 
 # What the board and the evaluation views read.
 _FOLLOWED = (
@@ -33,13 +36,14 @@ class FollowedJournal:
     """Its database has `_lines` as a table, in the followed columns."""
 
     def __init__(self, run: RunFolder) -> None:
-        run.record()
+        self._format_version = run.record()["format_version"]
         refuse_unless_readable(run)
         self._folder = run.journal
         self._read: set[_Stamp] = set()
         self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
         self._database.execute("SET preserve_insertion_order = false")
-        columns = ", ".join(f"{name} {rows.COLUMNS[name]}" for name in _FOLLOWED.split())
+        self._database.execute(MACRO)
+        columns = ", ".join(f"{name} {schema.COLUMNS[name]}" for name in _FOLLOWED.split())
         self._database.execute(f"CREATE TABLE _lines ({columns})")
         self._evaluation_lock, self._has_evaluation = threading.Lock(), False
 
@@ -71,7 +75,7 @@ class FollowedJournal:
     def item_states(self, item: str) -> list[StateRecord]:
         """With all their columns, in order of position."""
         sql = f"""
-            FROM ({self._lines_sql(self._stamps(), rows.COLUMNS)}) WHERE item = ?
+            FROM ({self._lines_sql(self._stamps(), schema.COLUMNS)}) WHERE item = ?
             QUALIFY launch = max(launch) OVER ()
                 AND row_number() OVER (PARTITION BY state_id ORDER BY sequence DESC) = 1
             ORDER BY state_id"""
@@ -86,11 +90,12 @@ class FollowedJournal:
         return {(name, s.st_size, s.st_mtime_ns) for name, s in stats.items() if s.st_size}
 
     def _lines_sql(self, stamps: set[_Stamp], columns: Collection[str]) -> str:
-        types = {name: rows.COLUMNS[name] for name in columns}
+        types = {name: schema.COLUMNS[name] for name in columns}
         names = sorted(name for name, *_ in stamps)
         sources = [
-            rows.read_lines_sql(self._folder, n, types) for n in names if n.endswith(".jsonl")
+            schema.read_lines_sql(self._folder, n, types) for n in names if n.endswith(".jsonl")
         ]
-        if packed := [rows.files_literal(self._folder, n) for n in names if n.endswith(".parquet")]:
-            sources.append(f"read_parquet([{', '.join(packed)}], hive_partitioning = false)")
+        if packed := [files_literal(self._folder, n) for n in names if n.endswith(".parquet")]:
+            lines = f"FROM read_parquet([{', '.join(packed)}], hive_partitioning = false)"
+            sources.append(f"({upgraded(lines, self._format_version)})")
         return " UNION ALL ".join(f"SELECT {', '.join(columns)} FROM {one}" for one in sources)

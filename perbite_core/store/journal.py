@@ -11,15 +11,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pydantic_core import to_json
 
-from perbite_core.store import parquet, rows
-from perbite_core.store.cache import is_as_written
+from perbite_core.store import parquet, schema
+from perbite_core.store.files import is_as_written
 from perbite_core.store.folder import RunFolder, partial_path, write_atomically
+from perbite_core.store.schema import Line
 
-Line = dict[str, Any]
 SEGMENT_LINES = 4000
 _LINES_PER_LAUNCH = 10**10
 _SYNC_EVERY_S = 0.5
@@ -68,14 +67,13 @@ class Journal:
 
         Only a file that was touched after `trusted_until_s` is read through.
         """
-        paths = ", ".join(name for name in rows.COLUMNS if name.endswith("_path"))
         settled: set[str] = set()
         unsettled: set[str] = set()
         with parquet.connect() as database:
-            lines = rows.read_parquet_sql(self._folder, self._path(0, "parquet").name)
-            database.execute(f"SELECT item, settled, {paths} FROM {lines}")
+            lines = schema.read_parquet_sql(self._folder, self._path(0, "parquet").name)
+            database.execute(f"SELECT item, settled, {schema.PATHS} FROM {lines}")
             while batch := database.fetchmany(2000):
-                for item, is_settled, *files in batch:
+                for item, is_settled, files in batch:
                     whole = is_settled and all(
                         self._is_whole(file, trusted_until_s) for file in files if file
                     )
@@ -93,7 +91,7 @@ class Journal:
         self._file.close()
         self._chore.result()
         self._copy(self._segment)
-        parquet.write(rows.newest_sql(rows.journal_sql(self._folder)), self._run.folded)
+        parquet.write(schema.newest_sql(schema.journal_sql(self._folder)), self._run.folded)
         yield
         for segment in range(max(1, self._segment - 1), self._segment + 1):
             self._empty(segment)
@@ -102,10 +100,10 @@ class Journal:
         plan_path = partial_path(self._folder / "plan")
         with plan_path.open("wb") as file:
             file.writelines(self._stamped(line) for line in planned)
-        plan = f"{rows.read_lines_sql(self._folder, plan_path.name)} AS plan"
+        plan = f"{schema.read_lines_sql(self._folder, plan_path.name)} AS plan"
         query = f"FROM {plan}"
         if self._run.journal_files("parquet"):
-            lines = rows.newest_sql(rows.journal_sql(self._folder))
+            lines = schema.newest_sql(schema.journal_sql(self._folder))
             results = f"(FROM ({lines}) WHERE status IN ('done', 'failed')) AS kept"
             same = " AND ".join(f"kept.{c} IS NOT DISTINCT FROM plan.{c}" for c in _IDENTITY)
             with parquet.connect() as database:
@@ -114,9 +112,9 @@ class Journal:
                     before_replacing()
             columns = ", ".join(
                 f"plan.{name}"
-                if name in rows.FROM_MANIFEST
+                if name in schema.FROM_MANIFEST
                 else f"coalesce(kept.{name}, plan.{name}) AS {name}"
-                for name in rows.COLUMNS
+                for name in schema.COLUMNS
             )
             query = f"""
                 SELECT {columns} FROM {plan} LEFT JOIN {results} USING (item, state, item_key)
@@ -144,8 +142,8 @@ class Journal:
 
     def _copy(self, segment: int) -> None:
         """A copy takes the next sequence number, so that readers never count both."""
-        lines = rows.read_lines_sql(self._folder, self._path(segment, "jsonl").name)
-        copies = f"SELECT * REPLACE (sequence + 1 AS sequence) FROM ({rows.newest_sql(lines)})"
+        lines = schema.read_lines_sql(self._folder, self._path(segment, "jsonl").name)
+        copies = f"SELECT * REPLACE (sequence + 1 AS sequence) FROM ({schema.newest_sql(lines)})"
         parquet.write(copies, self._path(segment, "parquet"))
 
     def _empty(self, segment: int) -> None:
@@ -192,7 +190,7 @@ def state_counts(run: RunFolder) -> dict[str, int]:
     if not run.journal_files("parquet"):
         return {}
     with parquet.connect() as database:
-        lines = rows.newest_sql(rows.journal_sql(run.journal))
+        lines = schema.newest_sql(schema.journal_sql(run.journal))
         return dict(
             database.execute(
                 f"SELECT item_key, max(position) + 1 FROM ({lines}) GROUP BY ALL"

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import duckdb
 
-from perbite_core.store import rows
+from perbite_core.store import schema
 from perbite_core.store.folder import partial_path
+from perbite_core.store.sql_text import literal
 
 _MARK, _BLANK = b"perbite-crc32:", b"0" * 8
 
@@ -21,7 +22,7 @@ def write(query: str, path: Path) -> None:
     partial = partial_path(path)
     options = f"ROW_GROUP_SIZE 20000, KV_METADATA {{checksum: '{(_MARK + _BLANK).decode()}'}}"
     with connect() as database:
-        database.execute(f"COPY ({query}) TO {rows.literal(partial)} (FORMAT parquet, {options})")
+        database.execute(f"COPY ({query}) TO {literal(partial)} (FORMAT parquet, {options})")
     with partial.open("r+b") as file:
         data = file.read()
         file.seek(start := data.rindex(_MARK) + len(_MARK))
@@ -37,7 +38,7 @@ def is_intact(path: Path) -> bool:
         return data[start : start + len(_BLANK)] == _checksum(data, start)
     try:  # Up to version 0.2.0 there was no checksum.
         with connect() as database:
-            lines = rows.read_parquet_sql(path.parent, path.name)
+            lines = schema.read_parquet_sql(path.parent, path.name)
             database.execute(f"SELECT max(hash(*COLUMNS(*))), max(sequence) FROM {lines}")
     except (duckdb.Error, UnicodeDecodeError):
         return False

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import duckdb
 
-from perbite_core.blobs import Blob
-from perbite_core.store import rows
+from perbite_core.records.blobs import Blob
 from perbite_core.store.folder import RunFolder, partial_path, write_atomically
-from perbite_core.store.views import connect, create_views
+from perbite_core.store.relations import connect, create_views
+from perbite_core.store.sql_text import literal
 
 # A file in DuckDB 2's own format cannot be opened by a 1.x client.
 _STORAGE = "v1.0.0"
@@ -51,9 +51,7 @@ def _tables(run: RunFolder) -> Path:
     with connect(run) as database:
         names = "SELECT view_name FROM duckdb_views() WHERE NOT internal AND view_name[1] != '_'"
         views = database.execute(names).fetchall()
-        database.execute(
-            f"ATTACH {rows.literal(partial)} AS published (STORAGE_VERSION '{_STORAGE}')"
-        )
+        database.execute(f"ATTACH {literal(partial)} AS published (STORAGE_VERSION '{_STORAGE}')")
         for (name,) in views:
             database.execute(f"CREATE TABLE published.{name} AS FROM {name}")
         database.execute("DETACH published")

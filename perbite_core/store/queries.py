@@ -11,7 +11,7 @@ import duckdb
 
 from perbite_core.errors import InputRefused
 from perbite_core.store.folder import RunFolder
-from perbite_core.store.views import connect
+from perbite_core.store.relations import connect
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from perbite_core.errors import InputRefused
 from perbite_core.inputs.headings import column_name
-from perbite_core.store.rows import identifier
+from perbite_core.store.sql_text import identifier
 
 UNITS = ("ml", "g", "kcal")
 # Bounds are added as they are, which holds even if every plate errs in the same direction.

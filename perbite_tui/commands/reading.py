@@ -20,7 +20,7 @@ def status(run: Run, as_json: Json = False) -> None:
     """Show how far a run has got, its volumes and its failures."""
     from perbite_core.store.folder import RunFolder
     from perbite_core.store.overview import overview
-    from perbite_core.store.views import connect
+    from perbite_core.store.relations import connect
     from perbite_tui.summary import print_summary
 
     if as_json:

@@ -38,7 +38,7 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score anyone's meshes or volumes against the truth."""
-    from perbite_core.evaluation.outside import evaluate
+    from perbite_core.evaluation.external_results import evaluate
     from perbite_tui.figures import sections
 
     if reference is not None:

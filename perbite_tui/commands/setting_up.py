@@ -9,8 +9,9 @@ from perbite_tui.text import printable
 
 def doctor(profile: Profile = None, config: Config = None, address: Address = None) -> None:
     """Say what each profile lacks here or on a cluster, and how to get it."""
-    from perbite_core.provenance import versions
-    from perbite_core.settings import PROFILES, load_settings
+    from perbite_core.execution.provenance import versions
+    from perbite_core.models.backends import PROFILES
+    from perbite_core.settings import load_settings
     from perbite_ray.readiness import diagnose
 
     chosen = load_settings(profile, config)

@@ -73,9 +73,9 @@ def export(
 ) -> None:
     """Write a run's tables with a data dictionary, or its meshes."""
     from perbite_core.store.details import freeze
+    from perbite_core.store.relations import connect
     from perbite_core.store.totals import totals_sql
-    from perbite_core.store.views import connect
-    from perbite_tui.owned import staged_into
+    from perbite_tui.safe_write import staged_into
 
     folder, missing = RunFolder(run), []
     with connect(folder) as database:
@@ -110,14 +110,14 @@ def view(
     ] = None,
 ) -> None:
     """Show an item's meshes and references in a window, or write them as a GLB file."""
-    from perbite_core.display import scene
-    from perbite_core.store.cache import folder_name
+    from perbite_core.reporting import mesh_scene
     from perbite_core.store.details import item_states
-    from perbite_core.store.views import connect
+    from perbite_core.store.files import folder_name
+    from perbite_core.store.relations import connect
 
     item = unicodedata.normalize("NFC", item.encode(errors="replace").decode())
     with connect(RunFolder(run)) as database:
-        exhibits, missing = scene.arrange(run, item_states(database, item))
+        exhibits, missing = mesh_scene.arrange(run, item_states(database, item))
     if not exhibits:
         raise PerBiteError("\n  ".join([f"{item!r} has no meshes to show.", *missing]))
     for reason in missing:
@@ -125,22 +125,22 @@ def view(
     say(f"States run from left to right, references behind: {', '.join(e.name for e in exhibits)}.")
     if to is None:
         try:
-            scene.show_window(exhibits, printable(item))
+            mesh_scene.show_window(exhibits, printable(item))
             return
-        except scene.NoWindow as reason:
+        except mesh_scene.NoWindow as reason:
             say(f"{reason}\nWriting a GLB file instead, which most 3D viewers open.")
-    _write(to or run / "views" / f"{folder_name(item)}.glb", scene.glb_bytes(exhibits))
+    _write(to or run / "views" / f"{folder_name(item)}.glb", mesh_scene.glb_bytes(exhibits))
 
 
 def _grouping(run: RunFolder, by: str | None) -> list[str]:
+    from perbite_core.store.relations import label_columns
     from perbite_core.store.totals import grouping
-    from perbite_core.store.views import label_columns
 
     return grouping(by, label_columns(run.record().get("label_names", []))) if by else []
 
 
 def _write(path: Path, content: bytes) -> None:
-    from perbite_tui.owned import staged_into
+    from perbite_tui.safe_write import staged_into
 
     if path.is_dir():
         raise InputRefused(f"{path} is a folder. Name a file with --to.")

@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from perbite_core.store.board import Board, PairRow
 from perbite_core.store.details import StateRecord
+from perbite_core.store.eaten import eaten
 from perbite_tui.dashboard.base import Scroller, StoreScreen, heading, key_hints, table_of
 from perbite_tui.dashboard.drawing import depletion_plot, half_cells
 from perbite_tui.figures import Section, span
@@ -75,7 +76,7 @@ class DetailScreen(StoreScreen):
             self.ask("pictures", question, show, partial(self.say, "#pictures"))
 
     def _pictures(self, pair: list[StateRecord], width: int) -> Table:
-        from perbite_core.display.pictures import marked_photo, shaded_meshes
+        from perbite_core.reporting.pictures import marked_photo, shaded_meshes
 
         run, across = self._board.run.path, max(min(width // 2 - 1, 72), 8)
         photos = [marked_photo(run, state, (across, across * 3 // 5)) for state in pair]
@@ -96,11 +97,12 @@ def _summary(pair: list[StateRecord]) -> list[Text]:
     )
     lines = [Text(" → ".join(sides), "bold")]
     if len(pair) == 2 and all(one["status"] == "done" for one in pair):
-        before, after = pair
-        lines[0].append(f", eaten {max(before['volume_ml'] - after['volume_ml'], 0):.1f} ml")
+        _, after = pair
+        amount = eaten(*(one[name] for name in ("volume_ml", "raw_volume_ml") for one in pair))
+        lines[0].append(f", eaten {amount['consumed_ml']:.1f} ml")
         if interval := span(after["consumed_low_ml"], after["consumed_high_ml"]):
             lines[0].append(f" (90%: {interval})")
-        if (growth_ml := after["raw_volume_ml"] - before["raw_volume_ml"]) > 0:
+        if (growth_ml := -amount["raw_delta_ml"]) > 0:
             advice = "Check the outlines, and that the photos are in order."
             lines.append(Text(f"The food GREW by {growth_ml:.1f} ml. {advice}", "red"))
     for one in pair:

@@ -14,7 +14,7 @@ from textual.widgets import DataTable, Input, Static
 from perbite_core.errors import PerBiteError
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.queries import Table, select
-from perbite_core.store.views import connect
+from perbite_core.store.relations import connect
 from perbite_tui.dashboard.base import StoreScreen, key_hints
 from perbite_tui.text import shown
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import duckdb
 
-from perbite_core.display.scene import measured_mesh, obj_bytes
 from perbite_core.errors import Unmeasurable
-from perbite_core.store.cache import folder_name
+from perbite_core.reporting.mesh_scene import measured_mesh, obj_bytes
+from perbite_core.store.files import folder_name
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.queries import select
 from perbite_tui.export.tables import write_csv

@@ -12,7 +12,7 @@ import duckdb
 
 from perbite_core.store.dictionary import data_dictionary
 from perbite_core.store.folder import RunFolder
-from perbite_core.store.rows import literal
+from perbite_core.store.sql_text import literal
 from perbite_tui.output import csv_row
 from perbite_tui.text import printable
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import jinja2
 
-from perbite_core.display.pictures import overlay_jpeg
 from perbite_core.evaluation.figures import agreement_points, read_figures
+from perbite_core.reporting.pictures import overlay_jpeg
 from perbite_core.store import findings
 from perbite_core.store.details import freeze
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.overview import overview
 from perbite_core.store.queries import Table
+from perbite_core.store.relations import connect
 from perbite_core.store.totals import UNITS
-from perbite_core.store.views import connect
 from perbite_tui.figures import NO_TRUTH, Section, has_truth, section_of, sections, span
 from perbite_tui.report.charts import agreement_charts, pair_bars
 from perbite_tui.text import shown

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from perbite_core.inputs.records import Item, State, View
-from perbite_core.models.outputs import Inspection
+from perbite_core.execution.inline import InlineRunner
 from perbite_core.pipeline import measure_item
-from perbite_core.runner import InlineRunner
+from perbite_core.records.predictions import Inspection
+from perbite_core.records.study import Item, State, View
 from tests import drawn
 
 
@@ -17,10 +17,10 @@ def error_of(view):
     return InlineRunner.finish(work)[0].error
 
 
-def oval(folder, turn_deg):
-    """A third longer than it is wide, seen from above."""
+def oval(folder, turn_deg, aspect=0.75):
+    """Seen from above."""
     camera = drawn.camera_at(89, distance_mm=450)
-    rim_mm = camera.plate.rim_mm() * [1, 0.75, 1]
+    rim_mm = drawn.VESSEL.rim_mm() * [1, aspect, 1]
     flat = (rim_mm[:, 0] + 1j * rim_mm[:, 1]) * np.exp(1j * np.radians(turn_deg))
     plate = drawn.silhouette(camera, np.column_stack([flat.real, flat.imag, rim_mm[:, 2]]))
     food = drawn.silhouette(camera, drawn.half_ball(30))
@@ -35,12 +35,15 @@ def test_an_oval_that_no_level_camera_explains_fails(tmp_path, turn_deg):
     assert "not round" in error_of(View(oval(tmp_path, turn_deg)))
 
 
-def test_a_level_oval_fails_when_the_picture_looks_taken_from_above(tmp_path, monkeypatch):
-    view = View(oval(tmp_path, 0))
-    for round_aspect, fails in ((0.8, False), (1.05, True)):
-        seen = Inspection(0.075, 1, round_aspect)
-        monkeypatch.setattr(drawn.ByColour, "inspect", lambda *_, seen=seen: seen)
-        assert (error_of(view) is not None) == fails
+@pytest.mark.parametrize(
+    ("aspect", "round_aspect", "fails"), [(0.65, 1.0, True), (0.65, 0.8, False), (0.75, 1.0, False)]
+)
+def test_a_level_oval_fails_if_far_flatter_than_the_picture_allows(
+    tmp_path, monkeypatch, aspect, round_aspect, fails
+):
+    """The head gives at most 1, so a 4:3 oval that lies across the photo is never caught."""
+    monkeypatch.setattr(drawn.ByColour, "inspect", lambda *_: Inspection(0.075, 1, round_aspect))
+    assert (error_of(View(oval(tmp_path, 0, aspect))) is not None) == fails
 
 
 def test_a_plate_mask_vouches_for_the_plate(tmp_path):

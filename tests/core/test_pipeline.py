@@ -10,12 +10,12 @@ from PIL import ExifTags, Image
 
 import perbite_ray
 from perbite_core import InputRefused, measure, query
-from perbite_core.geometry.solid import closed_volume_ml
-from perbite_core.inputs.records import Item, State, Truth, View
-from perbite_core.models.outputs import Inspection, Instances
+from perbite_core.execution.inline import InlineRunner
+from perbite_core.geometry.mesh.volume import closed_volume_ml
 from perbite_core.pipeline import measure_item
-from perbite_core.runner import InlineRunner
-from perbite_core.stages.solids import mesh_of
+from perbite_core.reconstruction.solids import mesh_of
+from perbite_core.records.predictions import Inspection, Instances
+from perbite_core.records.study import Item, State, Truth, View
 from tests import drawn
 
 
@@ -88,7 +88,7 @@ class Blind(drawn.ColourSegmenter):
     def load(self, device):
         return self
 
-    def segment(self, pixels):
+    def segment(self, pixels, plate):
         return Instances([], drawn.ByColour().segment(pixels).plates)
 
 

@@ -7,13 +7,13 @@ import pytest
 
 import perbite_ray
 from perbite_core import Settings, measure, query
-from perbite_core.geometry.solid import closed_volume_ml
-from perbite_core.inputs.records import Item, State, View
-from perbite_core.models.specs import ModelSpec
+from perbite_core.execution.inline import InlineRunner
+from perbite_core.execution.keys import key_of
+from perbite_core.geometry.mesh.volume import closed_volume_ml
+from perbite_core.models.spec import ModelSpec
 from perbite_core.pipeline import measure_item
-from perbite_core.runner import InlineRunner
-from perbite_core.stages.solids import mesh_of
-from perbite_core.store.cache import key_of
+from perbite_core.reconstruction.solids import mesh_of
+from perbite_core.records.study import Item, State, View
 from tests import drawn, tiny_models
 
 pytest.importorskip("hy3dgen")
@@ -29,7 +29,7 @@ def true_points_mm():
     squared = np.sum(rays**2, axis=2)
     middle = -(rays @ origin) / squared
     half = np.sqrt(np.maximum(middle**2 - (origin @ origin - RADIUS_MM**2) / squared, 0))
-    depth_mm = np.where(FOOD, middle - half, CAMERA.plate_depth_mm(pixels))
+    depth_mm = np.where(FOOD, middle - half, drawn.VESSEL.ray_depth_mm(CAMERA, pixels))
     points_mm = CAMERA.to_camera(CAMERA.unproject(pixels, depth_mm))
     points_mm[:20] = np.inf
     return points_mm
@@ -83,6 +83,21 @@ def test_the_depth_profile_gives_the_known_volume_through_ray(parts, tmp_path):
     assert row["volume_ml"] == pytest.approx(HALF_BALL_ML, rel=0.04)
     assert row["focal_source"] == "moge"
     assert row["focal_35mm"] == pytest.approx(28, rel=0.02)
+
+
+def test_views_are_fused_with_the_cameras_that_their_meshes_were_built_with(parts, tmp_path):
+    longer = true_points_mm() * [0.7, 0.7, 1]
+    settings, fused = depth(parts, shape=tiny_models.known_moge(tmp_path, longer)), []
+
+    class Noting(InlineRunner):
+        async def __call__(self, stage, *args):
+            fused.extend(args[1] if stage.__name__ == "fuse" else ())
+            return stage(*args)
+
+    item = Item("", (State("before", (View(parts["photo"]),) * 2),), drawn.DIAMETER_MM)
+    (result,) = Noting.finish(measure_item(item, settings, [Noting()]))
+    focals = [result.focal_35mm, *(view.camera.intrinsics.focal_35mm for view in fused)]
+    assert focals == pytest.approx([28 / 0.7] * 3, rel=0.02)
 
 
 def test_repeats_are_averaged_onto_the_central_mesh(parts):

@@ -11,12 +11,16 @@ import pytest
 
 import perbite_ray
 from perbite_core import InputRefused, query
-from perbite_core.blobs import Blob
 from perbite_core.errors import Unmeasurable
 from perbite_core.inputs import videos
 from perbite_core.inputs.manifest import read_study
-from perbite_core.video.glimpses import STEP_S, Glimpse, Sight
-from perbite_core.video.stretches import is_refill, states_between_bites, steady_stretches
+from perbite_core.records.blobs import Blob
+from perbite_core.segmentation.video.frame_quality import STEP_S, FrameQuality, Visibility
+from perbite_core.segmentation.video.stable_segments import (
+    is_refill,
+    stable_segments,
+    states_between_bites,
+)
 from tests import drawn
 
 HAND = None
@@ -94,15 +98,18 @@ def test_a_playlist_is_not_followed(tmp_path):
 def shares(*story):
     """Numbers are steady stretches of 2 s with that share of food; sights last as long."""
     sights = [
-        (one, 0.1) if isinstance(one, Sight) else (Sight.CLEAR, one)
+        (one, 0.1) if isinstance(one, Visibility) else (Visibility.CLEAR, one)
         for one in story
         for _ in range(4)
     ]
-    glimpses = [Glimpse(n * STEP_S, sight, 1, 1, share) for n, (sight, share) in enumerate(sights)]
-    return states_between_bites(steady_stretches(glimpses))
+    frames = [
+        FrameQuality(n * STEP_S, visibility, 1, 1, share)
+        for n, (visibility, share) in enumerate(sights)
+    ]
+    return states_between_bites(stable_segments(frames))
 
 
-H, AWAY, FORK = Sight.HAND, Sight.LOST, Sight.COVERED
+H, AWAY, FORK = Visibility.HAND, Visibility.LOST, Visibility.COVERED
 
 
 @pytest.mark.parametrize(
@@ -142,13 +149,13 @@ SKIN = {500: 0.08}
 )
 def test_a_pause_parts_a_stretch_and_no_covered_frame_is_chosen(story, expected):
     # The covered frames are the sharpest, as a plain shape's edge makes them.
-    glimpses = [
-        Glimpse(n * STEP_S, Sight.CLEAR, 2 - share, 1, share, colours)
+    frames = [
+        FrameQuality(n * STEP_S, Visibility.CLEAR, 2 - share, 1, share, colours)
         for n, (share, colours) in enumerate(story)
     ]
     chosen = [
-        {story[round(time_s / STEP_S)][0] for time_s in stretch.best_times_s(3)}
-        for stretch in steady_stretches(glimpses)
+        {story[round(time_s / STEP_S)][0] for time_s in segment.best_times_s(3)}
+        for segment in stable_segments(frames)
     ]
     assert chosen == [{share} for share in expected]
 

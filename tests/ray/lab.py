@@ -17,7 +17,7 @@ import psutil
 import perbite_ray
 from perbite_core import measure
 from perbite_core.store.folder import RunFolder
-from perbite_core.store.views import connect
+from perbite_core.store.relations import connect
 from tests.drawn import DIAMETER_MM, camera_at, draw, stand_in_settings
 from tests.ray.rigged import RiggedSegmenter
 

@@ -33,7 +33,7 @@ class RiggedSegmenter(ColourSegmenter):
 
 
 class BatchingSegmenter(RiggedSegmenter):
-    takes_pictures_together = True
+    supports_batching = True
 
 
 class HubSegmenter(RiggedSegmenter):

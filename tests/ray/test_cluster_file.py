@@ -9,9 +9,10 @@ import yaml
 from packaging.requirements import Requirement
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from perbite_core.settings import PROFILES, load_settings
+from perbite_core.models.backends import PROFILES
+from perbite_core.settings import load_settings
 from perbite_ray.cluster import launchable
-from perbite_ray.readiness import judge
+from perbite_ray.readiness import assess
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -63,6 +64,6 @@ def test_nothing_is_open_reported_or_secret(config):
 
 @pytest.mark.parametrize("profile", PROFILES)
 def test_one_of_its_workers_holds_any_profile_on_its_gpu(config, profile):
-    verdict = judge(load_settings(profile).models(), launchable(config | {"max_workers": 1}))
+    verdict = assess(load_settings(profile).models(), launchable(config | {"max_workers": 1}))
     assert verdict.obstacles == []
     assert not any("on CPUs" in note for note in verdict.notes)

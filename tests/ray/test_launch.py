@@ -10,15 +10,19 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from perbite_core import PerBiteError, pairing, provenance, query
-from perbite_core.blobs import Blob
+from perbite_core import PerBiteError, pipeline, query
 from perbite_core.errors import Fault
+from perbite_core.execution import keys
+from perbite_core.execution.cache import Finished, StateCache
+from perbite_core.execution.launch import Launch
 from perbite_core.inputs.manifest import read_study
-from perbite_core.launch import Launch
-from perbite_core.store import journal, rows
-from perbite_core.store.cache import Finished, StateCache, now
+from perbite_core.records.blobs import Blob
+from perbite_core.records.codec import mask_of
+from perbite_core.store import journal, schema
 from perbite_core.store.folder import RunFolder
+from perbite_core.store.schema import now
 from tests.drawn import stand_in_settings
+from tests.tui.invoking import perbite
 
 
 class Here:
@@ -50,7 +54,7 @@ def launch(lab, executor, tell=print, stopped=False):
 def test_each_state_has_one_row_while_the_journal_is_compacted(lab, monkeypatch):
     monkeypatch.setattr(journal, "SEGMENT_LINES", 7)
     counts = []
-    sql = f"SELECT count(*) FROM ({rows.newest_sql(rows.journal_sql(lab.out / 'journal'))})"
+    sql = f"SELECT count(*) FROM ({schema.newest_sql(schema.journal_sql(lab.out / 'journal'))})"
     with duckdb.connect() as client:
         launch(lab.serve(2), Here(lambda: counts.append(client.execute(sql).fetchall())))
     assert len(list(lab.out.glob("journal/*.parquet"))) > 3
@@ -82,7 +86,7 @@ def test_results_that_a_rerun_would_lose_are_kept_first(lab, monkeypatch, change
         launch(lab.serve(2), Here())
     earlier, messages = query(lab.out, VOLUMES).rows, []
     if change == "version":
-        monkeypatch.setattr(provenance, "code_sha256", lambda: "newer")
+        monkeypatch.setattr(keys, "fingerprint", lambda *_: "newer")
     elif change == "fewer items":
         del lab.rows[1, "before"], lab.rows[1, "after"]
     else:
@@ -132,8 +136,45 @@ def test_any_one_damaged_file_costs_at_most_a_recomputation(lab, monkeypatch, da
         launch(lab, Here())
 
         assert query(lab.out, VOLUMES).rows == expected, path
-        for shown in query(lab.out, "SELECT COLUMNS('_path$') FROM states").rows[0]:
+        for shown in query(
+            lab.out, "SELECT COLUMNS('_path$') FROM states JOIN dishes USING (state_id)"
+        ).rows[0]:
             assert not shown or (lab.out / shown).read_bytes() == files[whole / shown], path
+
+
+def test_prune_frees_only_what_neither_results_nor_a_rerun_need(lab):
+    launch(lab.serve(2), Here())
+    del lab.rows[1, "before"], lab.rows[1, "after"]
+    lab.write_manifest()
+    launch(lab, Here())
+    (note := next(lab.out.glob("items/meal1*/before")) / "my notes.txt").touch()
+    files = set(lab.out.glob("items/*/*/*"))
+
+    listed = perbite("prune", lab.out, "--dry-run").out.splitlines()
+    assert set(lab.out.glob("items/*/*/*")) == files
+    assert perbite("prune", lab.out).out.splitlines()[:-1] == listed[:-1]
+    assert any("thickness" in line for line in listed)
+    assert all("meal1" in line for line in listed[:-1])
+    kept = query(lab.out / "results.earlier-1.duckdb", VOLUMES).rows
+    assert all((lab.out / mesh).exists() for *_, mesh in kept)
+
+    (lab.out / "results.earlier-1.duckdb").unlink()
+    perbite("prune", lab.out)
+    assert list(lab.out.glob("items/meal1*/*/*")) == [note]
+    lab.rows = {key: row | {"plate_diameter_mm": 250} for key, row in lab.rows.items()}
+    lab.write_manifest()
+    assert not {"prepare", "segment", "inspect"} & set(launch(lab, Here()))
+
+
+def test_a_dish_and_its_portion_are_stored_with_each_state(lab):
+    launch(lab.serve(1), Here())
+    sql = """SELECT kind, food, d.volume_ml, p.volume_ml, d.mask_path, p.mask_path, plate_mask_path
+        FROM states JOIN dishes d USING (state_id) JOIN portions p USING (state_id)
+        ORDER BY state_id"""
+    for row, volume_ml in zip(lab.sql(sql), lab.undisturbed(), strict=True):
+        assert row[:4] == ("plate", "food 1", volume_ml, volume_ml)
+        dish, food, plate = (mask_of(Blob.of_file(lab.out / path)) for path in row[4:])
+        assert (dish == food | plate).all()
 
 
 def test_a_full_disk_ends_the_run_and_fails_no_state(lab, monkeypatch):
@@ -146,8 +187,8 @@ def test_a_full_disk_ends_the_run_and_fails_no_state(lab, monkeypatch):
 
 
 def test_a_defect_in_the_driver_fails_only_the_item_that_meets_it(lab, monkeypatch):
-    pair, calls = pairing.pair, iter([lambda *_: 1 / 0])
-    monkeypatch.setattr(pairing, "pair", lambda *args: next(calls, pair)(*args))
+    pair, calls = pipeline.compare_states, iter([lambda *_: 1 / 0])
+    monkeypatch.setattr(pipeline, "compare_states", lambda *args: next(calls, pair)(*args))
     launch(lab.serve(2), Here())
     assert lab.done() == {(1, "before"), (1, "after")}
     assert "ZeroDivisionError" in lab.sql("SELECT error FROM states")[0][0]

@@ -40,12 +40,12 @@ def test_every_model_gets_a_gpu_in_whatever_order_they_are_granted(order):
     models = [spec for spec in PAPER if not isinstance(spec, HunyuanSpec)]
     models.append(Sam3dSpec(python="python", checkout="checkout"))
     _, plan = place(models, [machine(gb) for gb in order]).plans
-    seated = Counter()
+    placed = Counter()
     for gpu_gb in order:
-        chosen = plan.pools_for_gpu(gpu_gb, 8, seated)
+        chosen = plan.pools_for_gpu(gpu_gb, 8, placed)
         assert sum(pool.gpu_gb for pool in chosen) <= gpu_gb
-        seated.update(chosen)
-    assert names(seated) == ["moge", "prior", "sam3", "sam3d"]
+        placed.update(chosen)
+    assert names(placed) == ["moge", "prior", "sam3", "sam3d"]
 
 
 @pytest.mark.parametrize(("gpu_gb", "cpus", "copies"), [(24, 16, 4), (24, 4, 2), (4, 16, 1)])

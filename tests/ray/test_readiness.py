@@ -9,11 +9,10 @@ import pytest
 from huggingface_hub import constants
 
 from perbite_core.errors import InputRefused
-from perbite_core.models.large_specs import HunyuanSpec, Sam3dSpec, Sam3Spec
-from perbite_core.models.loaded import gpu_only
+from perbite_core.models.large_specs import Sam3dSpec, Sam3Spec
 from perbite_ray import machines
 from perbite_ray.machines import Machine
-from perbite_ray.readiness import diagnose, judge
+from perbite_ray.readiness import assess, diagnose
 from tests.core.models.test_weights import hub  # noqa: F401
 from tests.drawn import ColourSegmenter, stand_in_settings
 from tests.ray.clusters import GPU_GB, with_cards
@@ -82,18 +81,6 @@ def test_gated_weights_are_told_from_ones_that_only_need_fetching(hub):  # noqa:
     assert {method for method, *_ in hub.requests} == {"HEAD"}
 
 
-def test_only_a_tiny_hunyuan_checkpoint_may_run_on_a_cpu(tmp_path):
-    spec = HunyuanSpec(weights=str(tmp_path))
-    paths = [tmp_path / name for name in spec.weight_sources()[0].files]
-    paths[0].parent.mkdir()
-    for path in paths:
-        path.touch()
-    assert not gpu_only(spec)
-    os.truncate(paths[-1], 4 * 10**9)  # Sparse, so it takes no room.
-    assert gpu_only(spec)
-    assert gpu_only(HunyuanSpec())
-
-
 @pytest.mark.parametrize(
     ("visible", "expected"), [(None, (32, 10)), ("MIG-b", (10,)), ("1", ()), ("", ())]
 )
@@ -105,7 +92,7 @@ def test_a_gpu_counts_if_the_runtime_computes_on_it(tmp_path, monkeypatch, visib
             monkeypatch.setenv(name, value)
     here = machines.this_machine([ColourSegmenter()])
     assert here.gpus_gb == expected
-    verdict = judge([Sam3dSpec(python="python", checkout="checkout")], [here])
+    verdict = assess([Sam3dSpec(python="python", checkout="checkout")], [here])
     assert (verdict.obstacles == []) == (32 in expected)
     assert any("no kernel image" in note for note in verdict.notes) == (visible in (None, "1"))
 
@@ -129,9 +116,9 @@ def test_a_local_run_plans_for_the_cores_that_it_may_use(lab):
 def test_one_node_that_lacks_something_is_a_note_and_all_of_them_an_obstacle():
     spec = Sam3Spec()
     good, bad = Machine("good", 4, 64), Machine("bad", 4, 64, lacks={spec: ["No weights."]})
-    assert judge([spec], [good, bad]).obstacles == []
-    assert "On bad: No weights." in judge([spec], [good, bad]).notes
-    assert judge([spec], [bad, bad]).obstacles == ["On bad, bad: No weights."]
+    assert assess([spec], [good, bad]).obstacles == []
+    assert "On bad: No weights." in assess([spec], [good, bad]).notes
+    assert assess([spec], [bad, bad]).obstacles == ["On bad, bad: No weights."]
 
 
 def test_on_a_cluster_doctor_looks_at_the_workers_and_not_the_head(cluster, tmp_path, monkeypatch):

@@ -194,7 +194,8 @@ def test_watch_needs_a_terminal(run):
     [
         ("perbite_tui.cli", {"duckdb", "textual", "numpy", "jinja2"}),
         (
-            "perbite_tui.dashboard.app, perbite_tui.dashboard.detail, perbite_core.display.scene",
+            "perbite_tui.dashboard.app, perbite_tui.dashboard.detail, "
+            "perbite_core.reporting.mesh_scene",
             {"torch", "ray", "open3d"},
         ),
     ],

@@ -1,4 +1,4 @@
--- `_lines` holds the newest journal line of each state. Names in braces are filled in by views.py.
+-- `_lines` holds the newest journal line of each state. Names in braces are filled in by relations.py.
 
 CREATE VIEW states AS
 SELECT
@@ -21,11 +21,7 @@ SELECT
     after.state AS after_state,
     before.volume_ml AS before_ml,
     after.volume_ml AS after_ml,
-    before.raw_volume_ml - after.raw_volume_ml AS raw_delta_ml,
-    -- greatest() skips NULL, and so would turn a failure into 0.
-    CASE WHEN before_ml < after_ml THEN 0 ELSE before_ml - after_ml END AS consumed_ml,
-    consumed_ml / nullif(before_ml, 0) AS consumed_share,
-    raw_delta_ml >= 0 AS monotonic,
+    unnest(_eaten(before.volume_ml, after.volume_ml, before.raw_volume_ml, after.raw_volume_ml)),
     after.consumed_low_ml,
     after.consumed_high_ml,
     before.frame_time_s AS before_time_s,
@@ -46,6 +42,32 @@ JOIN _lines AS after ON after.state_id = before.state_id + 1 AND after.position 
 
 CREATE VIEW pairs AS
 SELECT * EXCLUDE (labels) {labels} FROM _pairs ORDER BY before_state_id;
+
+CREATE VIEW _dishes AS
+SELECT item, state, unnest(dish_results) AS own, state_id, labels, portion AS serving, served_ml
+FROM (
+    SELECT *, first_value(volume_ml) OVER (PARTITION BY item ORDER BY state_id) AS served_ml
+    FROM _lines
+);
+
+CREATE VIEW dishes AS
+SELECT
+    item, state, own.dish AS dish, own.kind, NULL::VARCHAR AS tableware, own.volume_ml, own.flags,
+    own.error, own.mask_path, state_id
+FROM _dishes ORDER BY state_id, dish;
+
+CREATE VIEW portions AS
+SELECT
+    item, state, dish, coalesce(own.food, labels ->> 'food', 'food 1') AS food,
+    own.volume_ml, own.volume_low_ml, own.volume_high_ml,
+    -- As in `intake`, a weighed serving comes before a density.
+    coalesce(
+        serving.served_g * own.volume_ml / nullif(served_ml, 0),
+        serving.density_g_per_ml * own.volume_ml
+    ) AS weight_g,
+    own.mask_path, state_id
+FROM (SELECT * EXCLUDE (own), own.dish AS dish, unnest(own.portions) AS own FROM _dishes)
+ORDER BY state_id, dish;
 
 CREATE VIEW stages AS
 SELECT item, state, unnest(stages, recursive := true), state_id FROM _lines;

@@ -1,15 +1,15 @@
 -- Accuracy against truth. Percentages are written as 33.87.
 -- A DuckDB 1.1 client must be able to read these views, and it has no if() function.
 
--- Creating a view over the journal opens all its files. So these views are created over an empty
--- table, which the end of this script replaces with the one view that reads the journal.
-CREATE TABLE _outcomes (
-    item VARCHAR, state VARCHAR, state_id INTEGER, position INTEGER, status VARCHAR,
-    volume_ml DOUBLE, raw_volume_ml DOUBLE, true_volume_ml DOUBLE,
-    volume_low_ml DOUBLE, volume_high_ml DOUBLE, consumed_low_ml DOUBLE, consumed_high_ml DOUBLE,
-    chamfer_mm DOUBLE, chamfer_to_reference_mm DOUBLE, chamfer_from_reference_mm DOUBLE,
-    has_reference BOOLEAN, side VARCHAR
-);
+CREATE VIEW _outcomes AS
+SELECT
+    item, state, state_id, position, status, volume_ml, raw_volume_ml, true_volume_ml,
+    volume_low_ml, volume_high_ml, consumed_low_ml, consumed_high_ml,
+    chamfer_mm, chamfer_to_reference_mm, chamfer_from_reference_mm,
+    reference_mesh_path IS NOT NULL OR list_contains(flags, 'not_scored') AS has_reference,
+    CASE WHEN state = 'after' OR position > 0 THEN 'after' WHEN state != '' THEN 'before' END
+        AS side
+FROM _lines;
 
 CREATE VIEW _scopes AS
 FROM (VALUES (1, 'all'), (2, 'before'), (3, 'after'), (4, 'consumed')) AS scopes(place, scope);
@@ -136,14 +136,12 @@ SELECT
 FROM (
     SELECT
         'failed' IN (status, before_status) AS failed,
-        raw_before_ml >= raw_volume_ml AS monotonic,
-        -- The share is clipped at 0, as it is in `pairs`.
-        100 * (
-            true_volume_ml / nullif(true_before_ml, 0)
-            - CASE WHEN volume_ml > before_ml THEN before_ml ELSE volume_ml END
-                / nullif(before_ml, 0)
-        ) AS share_error
-    FROM _neighbours WHERE position > 0
+        monotonic,
+        100 * (consumed_share - 1 + true_volume_ml / nullif(true_before_ml, 0)) AS share_error
+    FROM (
+        SELECT *, unnest(_eaten(before_ml, volume_ml, raw_before_ml, raw_volume_ml))
+        FROM _neighbours WHERE position > 0
+    )
 );
 
 CREATE VIEW _surfaces AS
@@ -169,14 +167,3 @@ SELECT
     row_number() OVER (ORDER BY chamfer_mm, state_id) AS rank,
     item, state, chamfer_mm, chamfer_to_reference_mm, chamfer_from_reference_mm, ape, state_id
 FROM _surfaces WHERE chamfer_mm IS NOT NULL ORDER BY rank;
-
-DROP TABLE _outcomes;
-CREATE VIEW _outcomes AS
-SELECT
-    item, state, state_id, position, status, volume_ml, raw_volume_ml, true_volume_ml,
-    volume_low_ml, volume_high_ml, consumed_low_ml, consumed_high_ml,
-    chamfer_mm, chamfer_to_reference_mm, chamfer_from_reference_mm,
-    reference_mesh_path IS NOT NULL OR list_contains(flags, 'not_scored') AS has_reference,
-    CASE WHEN state = 'after' OR position > 0 THEN 'after' WHEN state != '' THEN 'before' END
-        AS side
-FROM _lines;

@@ -11,8 +11,7 @@ WITH meals AS (
             WHEN bool_or(list_contains(flags, 'refill')) THEN 'refill'
             WHEN count(eaten_high_ml) < count(*) - 1 THEN 'waiting'
         END AS missing,
-        arg_min(volume_ml, position) AS served_ml,
-        arg_max(volume_ml, position) AS left_ml,
+        _eaten(arg_min(volume_ml, position), arg_max(volume_ml, position), 0, 0) AS eaten,
         arg_max(eaten_low_ml, position) AS low_ml,
         arg_max(eaten_high_ml, position) AS high_ml,
         arg_max(eaten_share_low, position) AS low_share,
@@ -25,8 +24,8 @@ WITH meals AS (
 amounts AS (
     SELECT
         item,
-        greatest(served_ml - left_ml, 0) AS consumed_ml,
-        consumed_ml / nullif(served_ml, 0) AS consumed_share,
+        eaten.consumed_ml AS consumed_ml,
+        eaten.consumed_share AS consumed_share,
         -- The share of a weighed portion needs no density, so it comes first.
         coalesce(consumed_share * portion.served_g, consumed_ml * portion.density_g_per_ml) AS consumed_g,
         consumed_g * portion.kcal_per_100g / 100 AS consumed_kcal,

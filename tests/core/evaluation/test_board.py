@@ -4,8 +4,8 @@ import pytest
 
 from perbite_core.store import journal as journal_module
 from perbite_core.store.board import Board, Selection
-from perbite_core.store.cache import now
 from perbite_core.store.queries import query
+from perbite_core.store.schema import now
 from tests.stored_runs import finished_run, live_run, numbered, pair, study, unfinished
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perbite_core.evaluation.outside import Entry, evaluate
+from perbite_core.evaluation.external_results import Entry, evaluate
 from perbite_core.store.queries import query
 from tests.stored_runs import finished_run, live_run, numbered, pair, state, study
 

@@ -5,21 +5,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry import regions
-from perbite_core.geometry.camera import Lens, camera_from_rim
-from perbite_core.geometry.rim import fit_rim
-from tests.drawn import camera_at, masks
+from perbite_core.geometry.camera import Intrinsics
+from perbite_core.scale.rim import camera_from_rim
+from perbite_core.vessels import selection
+from perbite_core.vessels.rim import fit_rim
+from tests.drawn import VESSEL, camera_at, masks
 
 quick = settings(max_examples=25, derandomize=True, deadline=None)
 
 
 def recovered(camera, plate, food):
-    return camera_from_rim(fit_rim(plate, food).conic, camera.lens, camera.plate)
+    return camera_from_rim(fit_rim(plate, food).conic, camera.intrinsics, VESSEL)
 
 
 def test_a_35mm_focal_length_is_measured_against_the_diagonal():
-    assert Lens.from_35mm(3600, 2400, 50).focal_px == pytest.approx(5000)
-    assert Lens.from_35mm(768, 1024, 26).focal_35mm == pytest.approx(26)
+    assert Intrinsics.from_35mm(3600, 2400, 50).focal_px == pytest.approx(5000)
+    assert Intrinsics.from_35mm(768, 1024, 26).focal_35mm == pytest.approx(26)
 
 
 @quick
@@ -37,9 +38,11 @@ def test_the_pose_comes_back_from_the_rim(elevation_deg, distance_mm, aim_x, aim
 @given(st.floats(15, 89), st.floats(-110, 110), st.floats(-40, 40))
 def test_a_ray_lands_on_the_point_of_the_plate_that_it_shows(elevation_deg, x, y):
     camera = camera_at(max(elevation_deg, 35))
-    point = np.array([x, y, camera.plate.height_mm(np.array([x, y]))])
+    point = np.array([x, y, VESSEL.height_mm(np.array([x, y]))])
     pixel = camera.project(point)
-    assert camera.unproject(pixel, camera.plate_depth_mm(pixel)) == pytest.approx(point, abs=0.01)
+    assert camera.unproject(pixel, VESSEL.ray_depth_mm(camera, pixel)) == pytest.approx(
+        point, abs=0.01
+    )
 
 
 @pytest.mark.parametrize("hindrance", ["frame", "hand", "overhang"])
@@ -76,16 +79,16 @@ def disc(x, y, radius):
 
 def test_a_neighbour_at_the_edge_and_a_second_outline_are_not_rivals():
     main, again, neighbour = disc(320, 240, 180), disc(321, 240, 176), disc(640, 0, 180)
-    chosen = regions.main_plate([neighbour, again, main])
+    chosen = selection.main_plate([neighbour, again, main])
     assert [mask.sum() for mask in chosen] == [main.sum(), again.sum()]
 
 
 def test_two_equal_plates_are_refused():
     with pytest.raises(Unmeasurable, match="Several plates"):
-        regions.main_plate([disc(160, 240, 140), disc(480, 240, 130)])
+        selection.main_plate([disc(160, 240, 140), disc(480, 240, 130)])
 
 
 def test_food_beside_the_plate_is_left_out_and_an_overhang_is_kept():
     plate, overhang, beside = disc(300, 240, 180), disc(460, 240, 50), disc(590, 60, 40)
     rim = fit_rim(plate & ~overhang, overhang)
-    assert np.array_equal(regions.food_on(rim, overhang | beside), overhang)
+    assert np.array_equal(selection.food_on(rim, overhang | beside), overhang)

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from perbite_core.blobs import Blob
 from perbite_core.errors import Unmeasurable
+from perbite_core.evaluation.mesh_score import score_mesh
 from perbite_core.geometry.chamfer import SAMPLES_PER_MESH, chamfer, mean_distances_mm, sample_pair
 from perbite_core.inputs.meshes import ply_bytes
-from perbite_core.stages.scoring import score_mesh
+from perbite_core.records.blobs import Blob
 from tests.open3d_chamfer import open3d_chamfer_mm
 
 

@@ -7,19 +7,20 @@ import pytest
 from manifold3d import Manifold
 
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.camera import camera_from_rim
-from perbite_core.geometry.depth_surface import food_from_points, plate_diameter_mm
-from perbite_core.geometry.plate import Plate
-from perbite_core.geometry.rim import fit_rim
-from tests.plated_meshes import View, bagel, ball, block, camera_at, photograph, to_trimesh
+from perbite_core.reconstruction.depth.completion import food_from_points
+from perbite_core.scale.metric_depth import plate_diameter_mm
+from perbite_core.scale.rim import camera_from_rim
+from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.rim import fit_rim
+from tests.plated_meshes import PLATE, View, bagel, ball, block, camera_at, photograph, to_trimesh
 
 BLOCK, BLOCK_ML = block((70, 50, 20)).rotate((0, 0, 25)), 70
 CAMERA = camera_at(50)
 
 
 @cache
-def block_view(plate: Plate | None = None) -> View:
-    return photograph(to_trimesh(BLOCK), camera_at(50, plate))
+def block_view(plate: Plate = PLATE) -> View:
+    return photograph(to_trimesh(BLOCK), CAMERA, plate)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +37,7 @@ def block_view(plate: Plate | None = None) -> View:
 def test_volume_at_any_scale(food: Manifold, elevation_deg: float, tolerance: float) -> None:
     camera = camera_at(elevation_deg)
     view = photograph(to_trimesh(food.simplify(0.05)), camera)
-    found = food_from_points(view.points_mm / 321, view.food_mask, view.plate_mask, camera)
+    found = food_from_points(view.points_mm / 321, view.food_mask, view.plate_mask, camera, PLATE)
     assert found.mesh.is_volume
     assert found.volume_ml == pytest.approx(food.volume() / 1000, rel=tolerance)
     assert found.scale_mm_per_unit == pytest.approx(321, rel=0.002)
@@ -48,8 +49,10 @@ def test_volume_at_any_scale(food: Manifold, elevation_deg: float, tolerance: fl
 def test_the_plate_is_read_from_the_map_and_not_assumed(depth_mm: float) -> None:
     view = block_view(Plate(240, depth_mm))
     conic = fit_rim(view.plate_mask, view.food_mask).conic
-    assuming_typical = camera_from_rim(conic, CAMERA.lens, Plate.typical(240))
-    found = food_from_points(view.points_mm, view.food_mask, view.plate_mask, assuming_typical)
+    assuming_typical = camera_from_rim(conic, CAMERA.intrinsics, Plate.typical(240))
+    found = food_from_points(
+        view.points_mm, view.food_mask, view.plate_mask, assuming_typical, PLATE
+    )
     assert found.plate_depth_mm == pytest.approx(depth_mm, abs=2)
     assert found.volume_ml == pytest.approx(BLOCK_ML, rel=0.06)
 
@@ -63,14 +66,18 @@ def test_noise_warp_gaps_and_strays() -> None:
     points[rng.random(x.shape) < 0.01] *= 3
     points[rng.random(x.shape) < 0.15] = np.inf
     points[rng.random(x.shape) < 0.02] = np.nan
-    found = food_from_points(points.astype(np.float32), view.food_mask, view.plate_mask, CAMERA)
+    found = food_from_points(
+        points.astype(np.float32), view.food_mask, view.plate_mask, CAMERA, PLATE
+    )
     assert found.volume_ml == pytest.approx(BLOCK_ML, rel=0.08)
     assert found.flags == ("depth_missing",)
 
 
 def test_no_food_gives_an_empty_mesh() -> None:
     view = block_view()
-    found = food_from_points(view.points_mm, np.zeros_like(view.food_mask), view.plate_mask, CAMERA)
+    found = food_from_points(
+        view.points_mm, np.zeros_like(view.food_mask), view.plate_mask, CAMERA, PLATE
+    )
     assert (len(found.mesh.faces), found.volume_ml) == (0, 0)
 
 
@@ -78,7 +85,7 @@ def test_food_without_relief_is_not_reported_as_eaten() -> None:
     bare = photograph(to_trimesh(block((1, 1, 1), z=-20)), CAMERA)
     view = block_view()
     with pytest.raises(Unmeasurable, match="no higher than the plate"):
-        food_from_points(bare.points_mm, view.food_mask, view.plate_mask, CAMERA)
+        food_from_points(bare.points_mm, view.food_mask, view.plate_mask, CAMERA, PLATE)
 
 
 @pytest.mark.parametrize(("part", "reason"), [("food", "most of the food"), ("plate", "rim")])
@@ -87,7 +94,7 @@ def test_missing_depth_is_refused(part: str, reason: str) -> None:
     points = view.points_mm.copy()
     points[view.food_mask if part == "food" else view.plate_mask] = np.inf
     with pytest.raises(Unmeasurable, match=reason):
-        food_from_points(points, view.food_mask, view.plate_mask, CAMERA)
+        food_from_points(points, view.food_mask, view.plate_mask, CAMERA, PLATE)
 
 
 @pytest.mark.parametrize("diameter_mm", [180, 240])

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from manifold3d import Manifold
 
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.fused import NoPlateInMesh, PlatedFood, food_on_plate
+from perbite_core.vessels.in_mesh.extraction import PlatedFood, food_on_plate
+from perbite_core.vessels.in_mesh.rim_fit import NoPlateInMesh
 from tests.plated_meshes import (
     Dish,
     bagel,

@@ -6,11 +6,11 @@ import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perbite_core.geometry.outline import landing_mm, solid_along_rays
+from perbite_core.geometry.mesh.volume import closed_volume_ml
+from perbite_core.geometry.roi import Roi
 from perbite_core.geometry.shading import shade
-from perbite_core.geometry.solid import closed_volume_ml
-from perbite_core.geometry.window import Window
-from tests.drawn import camera_at, silhouette
+from perbite_core.reconstruction.prior.rays import food_roi, solid_along_rays
+from tests.drawn import VESSEL, camera_at, silhouette
 
 
 @pytest.mark.parametrize("elevation_deg", [25, 50, 89])
@@ -18,16 +18,14 @@ def test_the_chords_of_a_ball_give_its_volume_and_its_place(elevation_deg):
     camera, radius, centre = camera_at(elevation_deg), 35, np.array([10, -5, 35])
     ball = trimesh.creation.icosphere(4, radius).apply_translation(centre)
     food = silhouette(camera, ball.vertices)
-    window = Window.around(food, 0.15)
-    pixels = window.pixels(64)
+    pixels = food_roi(food).pixels(64)
     rays, to_centre = camera.rays(pixels), centre - camera.position_mm
     squared = np.sum(rays**2, axis=2)
     middle = rays @ to_centre / squared
     half = np.sqrt(np.maximum(middle**2 - (to_centre @ to_centre - radius**2) / squared, 0))
 
-    solid = solid_along_rays(
-        camera, food, window, 2 * half, landing_mm(camera, pixels) - middle - half
-    )
+    lengths_mm = np.array([2 * half, VESSEL.support_depth_mm(camera, pixels) - middle - half])
+    solid = solid_along_rays(camera, VESSEL, food, lengths_mm)
     # The mesh has some 50 cells across, and its flat facets cut the ball's edge.
     assert closed_volume_ml(solid) == pytest.approx(4 / 3 * math.pi * radius**3 / 1000, rel=0.015)
     assert solid.center_mass == pytest.approx(centre, abs=0.5)
@@ -40,8 +38,7 @@ def test_any_speckled_mask_gives_a_closed_solid(seed, share):
     food[200:260, 290:350] = np.kron(
         np.random.default_rng(seed).random((20, 20)) < share, np.ones((3, 3))
     )
-    window = Window.around(food, 0.15)
-    solid = solid_along_rays(camera_at(), food, window, np.full((64, 64), 8.0), np.zeros((64, 64)))
+    solid = solid_along_rays(camera_at(), VESSEL, food, np.ones((2, 64, 64)) * [[[8]], [[0]]])
     assert closed_volume_ml(solid) > 0
 
 
@@ -49,8 +46,8 @@ def test_any_speckled_mask_gives_a_closed_solid(seed, share):
 @given(st.integers(-30, 60), st.integers(-30, 60), st.integers(40, 120))
 def test_pasting_undoes_cropping_even_past_the_photos_edge(left, top, side):
     photo = np.random.default_rng(0).random((80, 100)).astype(np.float32) + 1
-    window = Window(left, top, side, side)
-    pasted = window.paste(window.crop(photo, side), photo.shape)
+    roi = Roi(left, top, side, side)
+    pasted = roi.paste(roi.crop(photo, side), photo.shape)
     inside = np.zeros(photo.shape, bool)
     inside[max(top, 0) : top + side, max(left, 0) : left + side] = True
     assert np.array_equal(pasted, photo * inside)

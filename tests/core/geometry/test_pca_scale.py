@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.pca_scale import (
+from perbite_core.scale.pca import (
     debug_picture,
     descriptors,
     pca_scale,

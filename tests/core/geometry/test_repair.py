@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry import repair
-from perbite_core.geometry.repair import close_mesh
-from perbite_core.geometry.solid import closed_volume_ml
+from perbite_core.geometry.mesh import repair
+from perbite_core.geometry.mesh.repair import close_mesh
+from perbite_core.geometry.mesh.volume import closed_volume_ml
 from tests.plated_meshes import bagel, ball, block, to_trimesh, unwelded, without_faces
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perbite_core.geometry.trajectory import monotone_trajectory
+from perbite_core.intake.trajectory import monotone_trajectory
 
 
 @pytest.mark.parametrize("volumes_ml", [(), (80,), (300, 200, 200, 0)])

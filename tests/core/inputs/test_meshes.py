@@ -7,7 +7,7 @@ import pytest
 import trimesh
 
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.solid import closed_volume_ml
+from perbite_core.geometry.mesh.volume import closed_volume_ml
 from perbite_core.inputs import meshes
 from perbite_core.inputs.meshes import MESH_SUFFIXES, ply_bytes, read_mesh
 
@@ -93,7 +93,7 @@ def test_too_many_faces_are_refused_before_they_are_parsed(kind, monkeypatch) ->
     monkeypatch.setattr(meshes, "MAX_FACES", 12)
     assert len(read_mesh(data, f".{kind}").faces) == 12
     monkeypatch.setattr(meshes, "MAX_FACES", 11)
-    monkeypatch.delattr(meshes, "_placed_parts")
+    monkeypatch.delattr(meshes, "_scene")
     with pytest.raises(Unmeasurable, match="12 faces, and the limit is 11"):
         read_mesh(data, f".{kind}")
 

@@ -51,7 +51,7 @@ def workbook(*rows):
 
 
 def facts(item):
-    serving = item.portion
+    serving = item.serving
     return {
         "diameter": item.plate_diameter_mm,
         "depth": item.plate_depth_mm,

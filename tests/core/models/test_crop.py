@@ -9,17 +9,17 @@ PHOTO = np.random.default_rng(0).integers(0, 256, (200, 300, 3), np.uint8)
 
 def mask_of(*windows):
     mask = np.zeros(PHOTO.shape[:2], bool)
-    for window in windows:
-        mask[window] = True
+    for roi in windows:
+        mask[roi] = True
     return mask
 
 
 @pytest.mark.parametrize(("top", "left"), [(80, 100), (0, 0), (160, 200)])
 def test_the_mask_is_centred_with_its_margin_even_at_the_photos_edge(top, left):
-    window = np.s_[top : top + 40, left : left + 100]
-    crop = square_crop(PHOTO, mask_of(window), margin=0.1)
+    roi = np.s_[top : top + 40, left : left + 100]
+    crop = square_crop(PHOTO, mask_of(roi), margin=0.1)
     assert crop.shape == (120, 120, 4)
-    np.testing.assert_array_equal(crop[40:80, 10:110, :3], PHOTO[window])
+    np.testing.assert_array_equal(crop[40:80, 10:110, :3], PHOTO[roi])
     assert (crop[40:80, 10:110, 3] == 255).all()
     assert np.count_nonzero(crop[..., 3]) == 40 * 100
 

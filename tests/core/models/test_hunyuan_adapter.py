@@ -35,16 +35,18 @@ def test_importing_leaves_no_pymeshlab_behind():
 @pytest.mark.parametrize("variant", ["2", "2mini-turbo"])
 def test_the_seed_decides_the_mesh(tmp_path, variant):
     model = tiny_hunyuan(tmp_path, variant).load("cpu")
-    first, other, again = (model.generate(CUT_OUT, seed).vertices for seed in (1, 2, 1))
+    first, other, again = (
+        model.generate(CUT_OUT, CUT_OUT[..., 3] > 0, seed).vertices for seed in (1, 2, 1)
+    )
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
 
 
 def test_half_precision_runs_as_it_would_on_a_gpu(tmp_path):
     model = tiny_hunyuan(tmp_path).load("cpu")
-    full = model.generate(CUT_OUT, 1)
+    full = model.generate(CUT_OUT, CUT_OUT[..., 3] > 0, 1)
     model.pipeline.to(dtype=torch.float16)
-    assert model.generate(CUT_OUT, 1).area == pytest.approx(full.area, rel=0.5)
+    assert model.generate(CUT_OUT, CUT_OUT[..., 3] > 0, 1).area == pytest.approx(full.area, rel=0.5)
 
 
 def test_released_names_load_as_transformers_itself_converts_them(tmp_path):
@@ -82,8 +84,10 @@ def test_only_the_mesh_encoder_may_be_left_over(tmp_path):
 
 
 def test_a_ckpt_file_loads_like_safetensors(tmp_path):
-    from_ckpt = Hunyuan(tiny_hunyuan(tmp_path, "2.1"), "cpu").generate(CUT_OUT, 0)
-    expected = tiny_hunyuan(tmp_path).load("cpu").generate(CUT_OUT, 0)
+    from_ckpt = Hunyuan(checkpoint_of(tiny_hunyuan(tmp_path, "2.1")), "cpu", 2, 5.0, 24).generate(
+        CUT_OUT, CUT_OUT[..., 3] > 0, 0
+    )
+    expected = tiny_hunyuan(tmp_path).load("cpu").generate(CUT_OUT, CUT_OUT[..., 3] > 0, 0)
     assert np.array_equal(from_ckpt.vertices, expected.vertices)
 
 
@@ -96,7 +100,7 @@ def test_a_build_without_2_1_says_how_to_get_one(tmp_path):
 
 def test_a_known_field_gives_its_volume_after_pickling(tmp_path):
     spec = pickle.loads(pickle.dumps(known_hunyuan(tmp_path, seed_spread=0)))
-    mesh = spec.load("cpu").generate(CUT_OUT, 0)
+    mesh = spec.load("cpu").generate(CUT_OUT, CUT_OUT[..., 3] > 0, 0)
     assert mesh.is_watertight
     mesh.apply_scale(spec.plate_diameter_mm / mesh.extents[0])
     plate_ml = np.pi * (spec.plate_diameter_mm / 2) ** 2 * spec.plate_thickness_mm / 1000
@@ -107,7 +111,7 @@ def test_a_known_field_gives_its_volume_after_pickling(tmp_path):
 def test_a_known_food_strays_a_little_with_the_seed(tmp_path):
     spec = known_hunyuan(tmp_path, with_plate=False, resolution=48)
     model = spec.load("cpu")
-    meshes = [model.generate(CUT_OUT, seed) for seed in range(3)]
+    meshes = [model.generate(CUT_OUT, CUT_OUT[..., 3] > 0, seed) for seed in range(3)]
     volumes_ml = [m.volume * (2 * spec.food_radii_mm[0] / m.extents[0]) ** 3 / 1000 for m in meshes]
     assert len(set(volumes_ml)) == 3
     assert volumes_ml == pytest.approx([spec.food_volume_ml] * 3, rel=spec.seed_spread + 0.015)
@@ -116,19 +120,19 @@ def test_a_known_food_strays_a_little_with_the_seed(tmp_path):
 def test_no_surface_is_unmeasurable(tmp_path):
     model = known_hunyuan(tmp_path, fault="no_surface", resolution=16).load("cpu")
     with pytest.raises(Unmeasurable, match="no shape"):
-        model.generate(CUT_OUT, 0)
+        model.generate(CUT_OUT, CUT_OUT[..., 3] > 0, 0)
 
 
 def test_an_empty_cut_out_is_unmeasurable(tmp_path):
     with pytest.raises(Unmeasurable, match="empty"):
-        tiny_hunyuan(tmp_path).load("cpu").generate(np.zeros_like(CUT_OUT), 0)
+        tiny_hunyuan(tmp_path).load("cpu").generate(CUT_OUT, np.zeros(CUT_OUT.shape[:2], bool), 0)
 
 
 def test_running_out_of_memory_can_be_retried(tmp_path):
     model = known_hunyuan(tmp_path, fault="out_of_memory_once", resolution=48).load("cpu")
     with pytest.raises(torch.OutOfMemoryError):
-        model.generate(CUT_OUT, 0)
-    assert model.generate(CUT_OUT, 0).is_watertight
+        model.generate(CUT_OUT, CUT_OUT[..., 3] > 0, 0)
+    assert model.generate(CUT_OUT, CUT_OUT[..., 3] > 0, 0).is_watertight
 
 
 def test_running_out_of_memory_in_marching_cubes_is_not_swallowed(tmp_path, monkeypatch):
@@ -138,4 +142,4 @@ def test_running_out_of_memory_in_marching_cubes_is_not_swallowed(tmp_path, monk
     model = tiny_hunyuan(tmp_path).load("cpu")
     monkeypatch.setattr("skimage.measure.marching_cubes", exhausted)
     with pytest.raises(torch.OutOfMemoryError):
-        model.generate(CUT_OUT, 1)
+        model.generate(CUT_OUT, CUT_OUT[..., 3] > 0, 1)

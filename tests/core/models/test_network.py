@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from perbite_core.models.dino import shared_dino
-from perbite_core.models.fast_specs import DINO, Sam2Spec
+from perbite_core.models.fast.dino import shared_dino
+from perbite_core.models.fast.network import Network, quickest_precision
+from perbite_core.models.fast.specs import DINO, Sam2Spec
 from perbite_core.models.loaded import device, loaded
-from perbite_core.models.network import Network, quickest_precision
+from perbite_core.models.weights import Weights
 
 
 def pictures(count, side=28):
@@ -74,7 +75,7 @@ def test_precision_follows_the_processor(monkeypatch):
 
 
 def test_the_real_networks_answer_the_same_in_a_batch():
-    dino, sam = shared_dino(DINO, device()), loaded(Sam2Spec())._sam
+    dino, sam = shared_dino(Weights(DINO).fetch(), device()), loaded(Sam2Spec())._sam
     for network, side in ((dino._network, 56), (sam._encoder, 448)):
         given = [torch.from_numpy(one / np.float32(128) - 1) for one in pictures(2, side)]
         together, (alone,) = network._pass(given, "float32"), network._pass(given[1:], "float32")

@@ -7,7 +7,6 @@ import pytest
 import torch
 from PIL import Image, ImageOps
 
-from perbite_core.geometry.crop import square_crop
 from perbite_core.models.large_specs import HunyuanSpec, MogeSpec, Sam3dSpec, Sam3Spec
 
 
@@ -62,7 +61,7 @@ def test_moge_puts_a_meal_at_arms_length(meal, device):
 @released("hunyuan3d")
 def test_hunyuan_makes_a_ball(ball, device):
     spec = HunyuanSpec(variant=os.environ.get("PERBITE_TEST_HUNYUAN_VARIANT", "2"))
-    assert_round(spec.load(device).generate(square_crop(*ball), seed=0))
+    assert_round(spec.load(device).generate(*ball, seed=0))
 
 
 @released("sam3d")

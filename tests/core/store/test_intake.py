@@ -9,7 +9,7 @@ import pytest
 from perbite_core import InputRefused, query
 from perbite_core.inputs.foods import with_food_table
 from perbite_core.inputs.manifest import read_study
-from perbite_core.inputs.records import Portion
+from perbite_core.records.study import Serving
 from tests.stored_runs import finished_run, pair
 from tests.tui.invoking import perbite
 
@@ -26,14 +26,14 @@ def plate(item, volumes_ml, who, day, food, portion, **more):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    rice = Portion(None, 0.8, 150, ("density_g_per_ml", "kcal_per_100g"))
+    rice = Serving(None, 0.8, 150, ("density_g_per_ml", "kcal_per_100g"))
     lines = [
-        *plate("weighed", (200.0, 50.0), "P1", "1", "stew", Portion(400, 9.0, 100)),
+        *plate("weighed", (200.0, 50.0), "P1", "1", "stew", Serving(400, 9.0, 100)),
         *plate("by density", (100.0, 50.0), "P1", "1", "rice", rice),
         *plate("failed", (100.0, None), "P1", "2", "rice", rice),
         *plate("refilled", (50.0, 200.0), "P2", "1", "rice", rice, flags=["refill"]),
         *plate("untouched", (100.0, 104.0), "P2", "2", "rice", rice),
-        *plate("unknown", (100.0, 0.0), "P2", "3", "soup", Portion()),
+        *plate("unknown", (100.0, 0.0), "P2", "3", "soup", Serving()),
     ]
     return finished_run(tmp_path_factory.mktemp("intake") / "run", lines).path
 
@@ -99,9 +99,9 @@ def test_a_food_table_fills_only_what_the_manifest_leaves_out(tmp_path):
     table.write_text("Food;Density (g per ml);kcal_per_100g\nfried rice;0,8;160\n")
     study = read_study(tmp_path / "study.csv", 240)
     joined = with_food_table(study, table)
-    assert [item.portion for item in joined.items] == [
-        Portion(None, 0.8, 99, ("density_g_per_ml",)),
-        Portion(),
+    assert [item.serving for item in joined.items] == [
+        Serving(None, 0.8, 99, ("density_g_per_ml",)),
+        Serving(),
     ]
     assert joined.notes[-1] == "Not in foods.csv: soup"
     table.write_text("food,density_g_per_ml\nsoup,1\nSoup,1.1\nrice,800\n")

@@ -1,1 +1,0 @@
-"""Pictures and 3D scenes of a stored run, for people to check it by."""

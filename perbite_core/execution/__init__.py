@@ -1,0 +1,1 @@
+"""Carrying out the pipeline: runners, planning, the stage cache and provenance."""

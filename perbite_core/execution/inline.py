@@ -1,0 +1,37 @@
+"""Running the pipeline in this process."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from pathlib import Path
+from typing import Any
+
+from perbite_core.records.blobs import Blob
+from perbite_core.records.results import StateResult
+from perbite_core.records.runner import Inputs, Output
+
+
+class InlineRunner:
+    """Runs each stage in this process, one after another."""
+
+    async def __call__(
+        self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
+    ) -> Output:
+        return stage(*args, **kwargs)
+
+    async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]:
+        return [await one for one in work]
+
+    def file(self, path: Path) -> Blob:
+        return Blob.of_file(path)
+
+    def report(self, result: StateResult) -> None:
+        pass
+
+    @staticmethod
+    def finish(work: Coroutine[Any, Any, Output]) -> Output:
+        """Nothing here ever waits, so no event loop is needed, and a notebook's is no obstacle."""
+        try:
+            work.send(None)
+        except StopIteration as finished:
+            output: Output = finished.value
+            return output
+        raise RuntimeError("An inline stage tried to wait.")

@@ -1,0 +1,49 @@
+"""Operations on (height, width) binary masks."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from perbite_core.arrays import Mask
+
+
+def connected_components(mask: Mask, most: int | None = None) -> list[Mask]:
+    """8-connected, largest first."""
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    order = sorted(range(1, count), key=lambda label: -stats[label, cv2.CC_STAT_AREA])
+    return [labels == label for label in order[:most]]
+
+
+def union(masks: Sequence[Mask], shape: tuple[int, ...]) -> Mask:
+    return np.asarray(np.any([np.zeros(shape[:2], bool), *masks], axis=0))
+
+
+def convex_hull(mask: Mask) -> Mask:
+    canvas = np.zeros(mask.shape, np.uint8)
+    if mask.any():
+        cv2.fillConvexPoly(canvas, cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))), 1)
+    return canvas > 0
+
+
+def dilated(mask: Mask, side_px: int) -> Mask:
+    """By a square."""
+    return cv2.dilate(mask.astype(np.uint8), np.ones((side_px, side_px), np.uint8)) > 0
+
+
+def iou(first: Mask, second: Mask) -> float:
+    """Intersection over union; 1 for two empty masks."""
+    either = np.count_nonzero(first | second)
+    return np.count_nonzero(first & second) / either if either else 1.0
+
+
+def touches_frame(mask: Mask) -> bool:
+    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
+
+
+def is_occluded(mask: Mask, occluder: Mask) -> bool:
+    """Whether the occluder borders enough of the mask to be lying over it."""
+    if not (mask.any() and occluder.any()):
+        return False
+    border = dilated(mask, 1 + 2 * round(0.008 * max(mask.shape))) & ~mask
+    return bool(occluder[border].mean() > 0.04) if border.any() else False

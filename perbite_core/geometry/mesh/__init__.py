@@ -1,0 +1,1 @@
+"""Triangle meshes: topology, repair and volume."""

@@ -1,0 +1,1 @@
+"""From an item's states to what was eaten, with intervals."""

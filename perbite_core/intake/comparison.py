@@ -1,0 +1,95 @@
+"""What the states of one food say about each other, and how sure each figure then is."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from scipy.optimize import isotonic_regression
+
+from perbite_core.intake import intervals
+from perbite_core.intake.trajectory import monotone_trajectory
+from perbite_core.models.calibration import Calibration, fitted_calibration
+from perbite_core.models.fast import pair_head
+from perbite_core.records.meal import Estimate, Reconstruction
+
+
+def compare_states(
+    series: Sequence[Reconstruction | None],
+    seen_refills: Collection[int] = (),
+    calibration: Calibration | None = None,
+) -> list[Estimate | None]:
+    """None stands for a failed state. `seen_refills` are those at which a video saw food added."""
+    calibration = calibration or fitted_calibration()
+    servings: list[dict[int, Reconstruction]] = []
+    for position, food in enumerate(series):
+        if food is None:
+            continue
+        if (
+            not servings
+            or position in seen_refills
+            or _grew([*servings[-1].values()], food, calibration)
+        ):
+            servings.append({})
+        servings[-1][position] = food
+
+    final: dict[int, Reconstruction] = {}
+    for serving in servings:
+        final |= zip(serving, _falling(_compared([*serving.values()], calibration)), strict=True)
+    refills = {min(serving) for serving in servings[1:]}
+    flags = ("refill", "maybe_swapped") if len(series) == 2 and not seen_refills else ("refill",)
+    return [
+        intervals.estimate(final, position, flags * (position in refills), calibration)
+        if food
+        else None
+        for position, food in enumerate(series)
+    ]
+
+
+def _grew(serving: list[Reconstruction], food: Reconstruction, calibration: Calibration) -> bool:
+    """On its own, once compared with the state before, or through several small rises."""
+    last = serving[-1]
+    level_ml = isotonic_regression([one.volume_ml for one in serving], increasing=False).x[-1]
+    pairs = [(replace(last, volume_ml=level_ml), food), _compared([last, food], calibration)]
+    return any(intervals.grew(before, after, calibration) for before, after in pairs)
+
+
+def _compared(serving: list[Reconstruction], calibration: Calibration) -> list[Reconstruction]:
+    """Each state, corrected in the log by the mean of what its neighbours say of it."""
+    corrections: list[list[float]] = [[] for _ in serving]
+    for index, (before, after) in enumerate(pairwise(serving)):
+        both = _height_shrinkage(before, after, calibration)
+        if before.embedding and after.embedding:
+            learned = pair_head.corrections(before.embedding, after.embedding)
+            kept = calibration.shrinkage_kept
+            both = [one + kept * other for one, other in zip(learned, both or (0, 0), strict=True)]
+        for position, correction in enumerate(both, start=index):
+            corrections[position].append(correction)
+    return [
+        replace(one, volume_ml=one.volume_ml * math.exp(sum(own) / len(own))) if own else one
+        for one, own in zip(serving, corrections, strict=True)
+    ]
+
+
+def _height_shrinkage(
+    before: Reconstruction, after: Reconstruction, calibration: Calibration
+) -> list[float]:
+    """Shrinks two heights towards each other, as bites seldom change a food's height.
+
+    That error is the largest part of a volume's, and is shared out by each state's variance.
+    A large difference is real: a heap was flattened, or a piece fell over.
+    """
+    if not (before.height_mm and after.height_mm and before.log_spread and after.log_spread):
+        return []
+    rise = math.log(after.height_mm / before.height_mm)
+    pull = calibration.height_shrinkage * rise / (1 + (rise / calibration.shrinkage_cutoff) ** 2)
+    share = before.log_spread**2 / (before.log_spread**2 + after.log_spread**2)
+    return [pull * share, -pull * (1 - share)]
+
+
+def _falling(serving: list[Reconstruction]) -> list[Reconstruction]:
+    """Eq. 10, for sequences. A bare plate has no mesh to resize, so it stays out of the fit."""
+    if len(serving) < 3:
+        return serving
+    fitted_ml = iter(monotone_trajectory([one.volume_ml for one in serving if one.volume_ml]))
+    return [replace(one, volume_ml=next(fitted_ml)) if one.volume_ml else one for one in serving]

@@ -1,0 +1,65 @@
+"""Settings of the models that run on any CPU, readable without importing torch."""
+
+from typing import ClassVar, Literal
+
+from perbite_core.models.protocols import Prior, Segmenter
+from perbite_core.models.spec import Location, ModelSpec
+from perbite_core.models.weights import Weights
+
+DINO = "facebook/dinov2-small"
+Precision = Literal["float32", "float16", "bfloat16"]
+
+
+class Sam2Spec(ModelSpec):
+    name: Literal["sam2"] = "sam2"
+    weights: Location = "facebook/sam2.1-hiera-tiny"
+    """A hub id or a local folder."""
+    revision: str = "main"
+    """A branch, tag or commit on the hub."""
+    dino_weights: Location = DINO
+    """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
+    precision: Precision = "float32"
+    """Less is quicker, but tips the odd close choice between two outlines."""
+
+    needs_plate: ClassVar[bool] = True
+    fitted_files: ClassVar[tuple[str, ...]] = ("regions.*",)
+    supports_batching: ClassVar[bool] = True
+
+    @property
+    def gpu_memory_gb(self) -> float:
+        return 1.5
+
+    def weight_sources(self) -> tuple[Weights, ...]:
+        return Weights(self.weights, self.revision), Weights(self.dino_weights)
+
+    def load(self, device: str) -> Segmenter:
+        from perbite_core.models.fast.prompted_sam2 import PromptedSam2
+
+        sam, dino = self.weight_sources()
+        return PromptedSam2(sam.fetch(), dino.fetch(), device, self.precision)
+
+
+class PriorSpec(ModelSpec):
+    """The heads that judge a food's thickness, and whether a dish is a bowl, oval or bare."""
+
+    name: Literal["prior"] = "prior"
+    dino_weights: Location = DINO
+    """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
+    precision: Precision | Literal["auto"] = "auto"
+    """`auto` is float16 where the processor has instructions for it."""
+
+    shares_worker_with: ClassVar[str | None] = "sam2"
+    fitted_files: ClassVar[tuple[str, ...]] = ("regions.*", "inspection.*", "thickness.*")
+    supports_batching: ClassVar[bool] = True
+
+    @property
+    def gpu_memory_gb(self) -> float:
+        return 1
+
+    def weight_sources(self) -> tuple[Weights, ...]:
+        return (Weights(self.dino_weights),)
+
+    def load(self, device: str) -> Prior:
+        from perbite_core.models.fast.prior import DinoPrior
+
+        return DinoPrior(self.weight_sources()[0].fetch(), device, self.precision)

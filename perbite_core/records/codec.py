@@ -1,0 +1,38 @@
+"""Pictures, masks and arrays to blobs, and back."""
+
+import io
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from perbite_core.arrays import Floats, Mask, Pixels
+from perbite_core.records.blobs import Blob
+
+
+def jpeg_blob(name: str, pixels: Pixels, quality: int) -> Blob:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=quality)
+    return Blob(name, buffer.getvalue())
+
+
+def pixels_of(blob: Blob) -> Pixels:
+    return np.array(Image.open(io.BytesIO(blob.read())))
+
+
+def mask_blob(name: str, mask: Mask) -> Blob:
+    return Blob(name, cv2.imencode(".png", mask.astype(np.uint8) * 255)[1].tobytes())
+
+
+def mask_of(blob: Blob) -> Mask:
+    return pixels_of(blob) > 0
+
+
+def array_blob(name: str, array: Floats | Pixels) -> Blob:
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return Blob(name, buffer.getvalue())
+
+
+def array_of(blob: Blob) -> Floats:
+    return np.asarray(np.load(io.BytesIO(blob.read())), float)

@@ -1,0 +1,75 @@
+"""The rows that users see. The journal's schema follows from them, with a path for each blob."""
+
+from dataclasses import dataclass, field
+
+from perbite_core.geometry.mesh.steps import CleanupStep
+from perbite_core.records.blobs import Blob
+
+Evidence = dict[str, float | int | str | None]
+"""For display. Nothing is computed from it."""
+
+
+@dataclass(frozen=True)
+class PortionResult:
+    food: str | None = None
+    volume_ml: float | None = None
+    volume_low_ml: float | None = None
+    volume_high_ml: float | None = None
+    mask: Blob | None = None
+
+
+@dataclass(frozen=True)
+class DishResult:
+    dish: int = 1
+    kind: str | None = None
+    volume_ml: float | None = None
+    flags: tuple[str, ...] = ()
+    error: str | None = None
+    mask: Blob | None = None
+    portions: tuple[PortionResult, ...] = (PortionResult(),)
+
+
+@dataclass(frozen=True)
+class StateResult:
+    """A row of `states`: a volume, or the reason that there is none."""
+
+    state: str
+    error: str | None = None
+    retryable: bool = False
+    """Whether a fault got in the way, which another try may avoid."""
+    dish_results: tuple[DishResult, ...] = ()
+    volume_ml: float | None = None
+    raw_volume_ml: float | None = None
+    volume_low_ml: float | None = None
+    volume_high_ml: float | None = None
+    consumed_low_ml: float | None = None
+    consumed_high_ml: float | None = None
+    eaten_low_ml: float | None = None
+    eaten_high_ml: float | None = None
+    eaten_share_low: float | None = None
+    eaten_share_high: float | None = None
+    flags: tuple[str, ...] = ()
+    scale_source: str | None = None
+    focal_source: str | None = None
+    plate_depth_source: str | None = None
+    plate_diameter_mm: float | None = None
+    plate_depth_mm: float | None = None
+    focal_35mm: float | None = None
+    elevation_deg: float | None = None
+    frame_time_s: float | None = None
+    evidence: Evidence = field(default_factory=dict)
+    cleanup: tuple[CleanupStep, ...] = ()
+    mesh: Blob | None = None
+    photo: Blob | None = None
+    food_mask: Blob | None = None
+    plate_mask: Blob | None = None
+    overlay: Blob | None = None
+    scale_picture: Blob | None = None
+    reference_mesh: Blob | None = None
+    chamfer_mm: float | None = None
+    chamfer_to_reference_mm: float | None = None
+    chamfer_from_reference_mm: float | None = None
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.error else "done"

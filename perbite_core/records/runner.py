@@ -1,0 +1,43 @@
+"""How the pipeline has its stages carried out, without knowing where."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import ParamSpec, Protocol, TypeVar
+
+from perbite_core.errors import Unmeasurable
+from perbite_core.records.blobs import Blob
+from perbite_core.records.results import StateResult
+
+Inputs = ParamSpec("Inputs")
+Output = TypeVar("Output")
+
+
+class Runner(Protocol):
+    """Serves one state. A stage that needs a model takes its spec as the first argument."""
+
+    async def __call__(
+        self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
+    ) -> Output: ...
+
+    async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]: ...
+
+    def file(self, path: Path) -> Blob: ...
+
+    def report(self, result: StateResult) -> None:
+        """The state's own result is ready, though its item may not be."""
+
+
+async def survivors(run: Runner, work: Iterable[Awaitable[Output]]) -> list[Output]:
+    """The outputs of the work that is not refused. If all is, the first refusal."""
+
+    async def outcome(one: Awaitable[Output]) -> Output | Unmeasurable:
+        try:
+            return await one
+        except Unmeasurable as refusal:
+            return refusal
+
+    outcomes = await run.together(map(outcome, work))
+    outputs = [one for one in outcomes if not isinstance(one, Unmeasurable)]
+    if not outputs:
+        raise next(one for one in outcomes if isinstance(one, Unmeasurable))
+    return outputs

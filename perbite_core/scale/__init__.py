@@ -1,0 +1,1 @@
+"""Scale references: what places a camera in the table frame, in millimetres."""

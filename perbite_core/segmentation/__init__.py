@@ -1,0 +1,1 @@
+"""From photos and videos to the dish and the food in them."""

@@ -1,0 +1,29 @@
+"""Lines of an earlier format, as today's. A stored run is read through these, and not rewritten."""
+
+from perbite_core.store.schema import COLUMNS
+
+_FROM_FORMAT_1 = """
+    SELECT * REPLACE (coalesce(dish_results, CASE WHEN status IN ('done', 'failed') THEN [{{
+        'dish': 1,
+        'kind': CASE
+            WHEN status = 'failed' THEN NULL
+            WHEN plate_diameter_mm IS NULL THEN 'none'
+            WHEN plate_depth_mm > 0.25 * plate_diameter_mm THEN 'bowl'
+            ELSE 'plate'
+        END,
+        'volume_ml': volume_ml, 'flags': flags, 'error': error, 'mask_path': NULL,
+        'portions': [{{
+            'food': NULL, 'volume_ml': volume_ml, 'volume_low_ml': volume_low_ml,
+            'volume_high_ml': volume_high_ml,
+            'mask_path': CASE WHEN status = 'done' THEN food_mask_path END
+        }}]
+    }}]::{dishes} END) AS dish_results)
+    FROM (SELECT {blanks} WHERE false UNION ALL BY NAME ({lines}))"""
+
+
+def upgraded(lines: str, format_version: int) -> str:
+    """Format 1 has one plate with one food in each state, and no column for either."""
+    if format_version > 1:
+        return lines
+    blanks = ", ".join(f"NULL::{kind} AS {name}" for name, kind in COLUMNS.items())
+    return _FROM_FORMAT_1.format(lines=lines, blanks=blanks, dishes=COLUMNS["dish_results"])
