@@ -40,7 +40,7 @@ def consumed_mape(run: Path, truths: dict[str, list[dict]]) -> float:
 
 
 def frames_chosen_by_the_truth(manifest: Path, truths: dict[str, list[dict]], folder: Path) -> Path:
-    """The sharpest frame of the first and the last steady stretch, judged by its file's size."""
+    """The sharpest frame of the first and the last stable segment, judged by its file's size."""
     folder.mkdir(exist_ok=True)
     rows = [("item", "state", "image", "plate_diameter_mm", "focal_35mm")]
     for row in csv.DictReader(manifest.read_text().splitlines()):
@@ -103,7 +103,7 @@ def main() -> None:
                 for item, states in volumes(run).items()
             ]
             print(
-                f"  both frames unoccluded and in the right stretch: {sum(right)} of {len(right)}"
+                f"  both frames unoccluded and in the right segment: {sum(right)} of {len(right)}"
             )
 
 

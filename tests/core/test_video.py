@@ -96,7 +96,7 @@ def test_a_playlist_is_not_followed(tmp_path):
 
 
 def shares(*story):
-    """Numbers are steady stretches of 2 s with that share of food; sights last as long."""
+    """Numbers are stable segments of 2 s with that share of food; sights last as long."""
     sights = [
         (one, 0.1) if isinstance(one, Visibility) else (Visibility.CLEAR, one)
         for one in story
@@ -144,10 +144,12 @@ SKIN = {500: 0.08}
         ([(0.4, {})] * 3 + [(0.1, {})] * 4 + [(0.4, {})] * 3, [0.4, 0.4]),
         ([(0.4, {})] * 3 + [(0.1, {})] + [(0.4, {})] * 3, [0.4]),
         ([(0.4, {})] * 3 + [(0.39, SKIN)] + [(0.4, {})] * 3, [0.4]),
+        ([(0.4, {})] * 4 + [(0.6, {})] * 2 + [(0.4, {})] * 4, [0.4, 0.4]),
+        ([(0.9, {})] + [(0.4, {})] * 6, [0.4]),
     ],
-    ids=["paused", "plain food eaten", "covered last", "covered first", "dip", "blip", "tint"],
+    ids=str.split("paused plain-eaten covered-last covered-first dip blip tint spike first-spike"),
 )
-def test_a_pause_parts_a_stretch_and_no_covered_frame_is_chosen(story, expected):
+def test_a_pause_parts_a_segment_and_no_covered_frame_is_chosen(story, expected):
     # The covered frames are the sharpest, as a plain shape's edge makes them.
     frames = [
         FrameQuality(n * STEP_S, Visibility.CLEAR, 2 - share, 1, share, colours)

@@ -188,7 +188,9 @@ def test_without_a_display_view_writes_a_glb_in_metres(run, monkeypatch):
 def test_a_full_disk_is_named_as_the_cause(run, tmp_path, monkeypatch, name):
     (staging := tmp_path / "staging").mkdir()
     (staging / name).symlink_to("/dev/full")
-    monkeypatch.setattr("perbite_tui.owned.TemporaryDirectory", lambda **_: nullcontext(staging))
+    monkeypatch.setattr(
+        "perbite_tui.safe_write.TemporaryDirectory", lambda **_: nullcontext(staging)
+    )
     outcome = perbite("export", run, "--to", tmp_path / "out", "--format", name.split(".")[1])
     assert (outcome.status, "No space left on device" in outcome.err) == (1, True)
 

@@ -85,7 +85,7 @@ def _runs(frames: Sequence[FrameQuality]) -> Iterator[tuple[Visibility, tuple[Fr
         if visibility is not Visibility.CLEAR:
             yield visibility, tuple(same)
             continue
-        parts, earlier = _parted_at_changes(tuple(same)), None
+        parts, earlier = _without_glitches(_parted_at_changes(tuple(same))), None
         for part, later in zip(parts, [*parts[1:], None], strict=True):
             if _is_hidden(part, earlier, later):
                 yield Visibility.HAND, part.frames
@@ -105,6 +105,18 @@ def _parted_at_changes(run: tuple[FrameQuality, ...]) -> list[StableSegment]:
     return [
         StableSegment(run[a:b], False) for a, b in zip(starts, [*starts[1:], None], strict=True)
     ]
+
+
+def _without_glitches(parts: list[StableSegment]) -> list[StableSegment]:
+    """A brief part is a wrong mask if it is at odds with itself, or its neighbours agree."""
+
+    def is_glitch(n: int) -> bool:
+        shares = [one.food_share for one in parts[n].frames]
+        bridged = 0 < n < len(parts) - 1 and not _differs(parts[n - 1], parts[n + 1])
+        uneven = _relative(min(shares), max(shares)) > _UNSEEN_CHANGE
+        return len(shares) < _EDGE_FRAMES and (bridged or uneven)
+
+    return [part for n, part in enumerate(parts) if not is_glitch(n)] or parts
 
 
 def _differs(earlier: StableSegment, later: StableSegment) -> bool:
