@@ -58,10 +58,10 @@ setup_commands:
     grep -q RAY_USAGE_STATS ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token
     RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=off' >> ~/.bashrc
   - >-
-    ~/venv/bin/pip install ~/perbite 'ray[default]==2.61.0'
+    ~/venv/bin/pip install ~/perbite'[paper]' 'ray[default]==2.61.0'
     av==19.2.0 diffusers==0.44.0 einops==0.8.2 manifold3d==4.0.0 numpy==2.4.6
-    opencv-python-headless==5.1.0.95 pillow==13.0.0 pydantic==2.14.4 pymeshfix==0.18.1
-    scikit-image==0.26.0 scipy==1.17.1 torch==2.14.1 torchvision==0.29.1
+    onnxruntime==1.32.0 opencv-python-headless==5.1.0.95 pillow==13.0.0 pydantic==2.14.4
+    pymeshfix==0.18.1 scikit-image==0.26.0 scipy==1.17.1 torch==2.14.1 torchvision==0.29.1
     transformers==5.27.1 trimesh==5.2.6
   - ~/venv/bin/python -m perbite_core.models.install
 head_setup_commands:

@@ -10,10 +10,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from perbite_core.errors import Unmeasurable
-from perbite_core.models.fast.heads import InspectionHead
+from perbite_core.models.fast.heads import Heads
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import mask_of
 from perbite_core.scale.rim import camera_from_rim
@@ -24,10 +23,10 @@ from training.examples import stored_view
 from training.fit import is_held_out
 
 
-def verdicts(head: InspectionHead, example) -> dict[str, bool]:
+def verdicts(heads: Heads, example) -> dict[str, bool]:
     true, plate = stored_view(example)
     outline, kind = mask_of(Blob("", example["dish"].tobytes())), str(example["kind"])
-    seen = head.predict(torch.from_numpy(example["features"]).float()[None])
+    seen = heads.inspection(example["features"][None])
     served = "with food" if example["food_share"] else "bare"
     found = {f"{served}, taken as bare": seen.food_probability < BARE_PROBABILITY}
     for diameter_mm in (170, 220):
@@ -49,10 +48,10 @@ def verdicts(head: InspectionHead, example) -> dict[str, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("examples", type=Path)
-    head, tallies = InspectionHead.fitted("cpu"), defaultdict(list)
+    heads, tallies = Heads(), defaultdict(list)
     for path in filter(is_held_out, parser.parse_args().examples.glob("*.npz")):
         with np.load(path) as example:
-            for name, verdict in verdicts(head, example).items():
+            for name, verdict in verdicts(heads, example).items():
                 tallies[name].append(verdict)
     for name, tally in sorted(tallies.items()):
         print(f"{name}: {sum(tally)} of {len(tally)}")

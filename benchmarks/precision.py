@@ -59,7 +59,11 @@ def main() -> None:
         results = (runner.finish(measure_item(item, settings, [runner] * 2)) for item in items)
         return np.array([state.volume_ml for pair in results for state in pair])
 
-    with patch("torch.autocast", Rounding):
+    with (
+        patch("torch.autocast", Rounding),
+        patch("perbite_core.models.fast.runtime.graph_fits", return_value=False),
+        patch("perbite_core.models.fast.runtime.precision_on", lambda device, wanted: wanted),
+    ):
         exact = volumes_ml("float32", "float32")
         for both in (("float32", "float16"), ("float32", "bfloat16"), ("bfloat16", "bfloat16")):
             gaps = 100 * abs(volumes_ml(*both) / exact - 1)

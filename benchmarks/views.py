@@ -14,8 +14,8 @@ import numpy as np
 from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.roi import Roi
+from perbite_core.models.fast.heads import Heads
 from perbite_core.models.fast.labels import Label
-from perbite_core.models.fast.thickness_head import ThicknessHead
 from perbite_core.reconstruction import fusion
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import mask_blob
@@ -51,11 +51,11 @@ def located(renderer: Renderer, camera: Camera, vessel: Plate) -> CalibratedView
 def trials(
     folder: Path, foods: Path
 ) -> Iterator[tuple[str, Reconstruction, tuple[CalibratedView, CalibratedView], float]]:
-    head, scans = ThicknessHead.fitted("cpu"), Scans.read(foods)
+    heads, scans = Heads(), Scans.read(foods)
     for path in filter(is_held_out, sorted(folder.glob("*-0.npz"))):
         if int(path.name[:6]) >= _FIRST_FRUIT:
             break
-        shape, first, true_ml = measured(head, path)
+        shape, first, true_ml = measured(heads, path)
         if first.camera.elevation_deg < 55:
             continue
         rng = examples.generator("shapes", int(path.name[:6]))

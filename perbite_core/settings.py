@@ -37,7 +37,7 @@ class Settings(BaseModel):
     """What a generator is shown. `auto` includes the plate unless the frame cuts off its rim."""
     crop_margin: float = Field(default=0.1, ge=0, le=1)
     bites: bool = False
-    """Make a state of each steady stretch of a video, and not only of the first and the last."""
+    """Make a state of each stable segment of a video, and not only of the first and the last."""
     stage_timeout_s: float = Field(default=1800, gt=0)
     """A stage that takes longer is taken to hang."""
 

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from perbite_core.models.spec import ModelSpec
 from perbite_ray.machines import Machine
 
-GEOMETRY = "geometry"
 _HOST_GB_PER_GPU_GB = 0.6
 _GEOMETRY_GB = 0.4
 _GPU_WORKER_THREADS = 2
@@ -21,6 +20,8 @@ class Pool:
 
     name: str
     models: tuple[ModelSpec, ...] = ()
+    runs_geometry: bool = False
+    """Whether it takes the stages that need no model."""
 
     @property
     def gpu_gb(self) -> float:
@@ -33,6 +34,9 @@ class Pool:
     @property
     def gpu_only(self) -> bool:
         return any(spec.needs_gpu for spec in self.models)
+
+
+GEOMETRY = Pool("geometry", runs_geometry=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,15 +109,18 @@ def _pools(models: Sequence[ModelSpec]) -> list[Pool]:
 
 def _cpu_plan(pools: Sequence[Pool], machines: Sequence[Machine]) -> GroupPlan:
     """A state is in one stage at a time, so a group's workers take turns with the same cores."""
+    # Models that load in a second need no shelter from a crash, and a second process costs memory.
+    is_light = len(pools) == 1 and not any(spec.needs_torch for spec in pools[0].models)
+    served = (replace(pools[0], runs_geometry=True),) if is_light else (*pools, GEOMETRY)
     hosts = [machine for machine in machines if machine.cpus >= 1 and machine.memory_gb]
     if not (pools and hosts):
-        return GroupPlan((*pools, Pool(GEOMETRY)), {"CPU": 1})
+        return GroupPlan(served, {"CPU": 1})
     largest = max(hosts, key=lambda machine: machine.memory_gb)
     needed_gb = min(_HOST_GB_PER_GPU_GB * _gb(pools) + _GEOMETRY_GB, largest.memory_gb)
     # Where memory cannot hold a copy for every core, each copy gets several.
     threads = int(max(1, largest.cpus // (largest.memory_gb // needed_gb)))
     resources = {"CPU": threads, "memory": int(needed_gb * 2**30)}
-    return GroupPlan((*pools, Pool(GEOMETRY)), resources, threads)
+    return GroupPlan(served, resources, threads)
 
 
 def _gb(pools: Sequence[Pool]) -> float:

@@ -14,7 +14,7 @@ from ray.exceptions import RayError
 
 from perbite_core.errors import PerBiteError
 from perbite_core.execution.launch import Launch
-from perbite_core.models.devices import probe_apart
+from perbite_core.models.devices import probe_apart, unused_gpu
 from perbite_ray.cluster import GPU_MEMORY_RESOURCE, Node, hub_token, live_nodes, node_name
 from perbite_ray.machines import UNKNOWN_GB
 from perbite_ray.placement import GroupPlan, Placement
@@ -131,8 +131,8 @@ class Pools:
         """0 if the group's card does not compute, as on a node that has only now been launched."""
         probing: Any = ray.remote(probe_apart).options(max_retries=0, **group.options()).remote()
         cards = await probing
-        if problem := next((card.problem for card in cards if card.problem), None):
-            message = f"A GPU on {group.node_name} is not used, as it does not compute: {problem}."
+        if unused := next((card for card in cards if card.problem), None):
+            message = unused_gpu(group.node_name, unused)
             self._launch.tell(message)
             for queue in (queue for queue in self.queues if queue.plan is group.plan):
                 self._last_failure[queue] = _Failure(node["NodeID"], message, _LOSS_NOTICED_S)

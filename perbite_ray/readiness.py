@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from perbite_core.models.devices import unused_gpu
 from perbite_core.models.loaded import weights_of
 from perbite_core.models.spec import ModelSpec
 from perbite_core.settings import Settings
@@ -52,7 +53,7 @@ def assess(models: Sequence[ModelSpec], machines: Sequence[Machine]) -> Verdict:
     obstacles = [_no_gpu(pool, machines) for pool in placement.unschedulable]
     notes = [spec.licence_note for spec in models if spec.licence_note]
     notes += [
-        f"A GPU on {machine.name} is not used, as PyTorch cannot compute on it: {card.problem}."
+        unused_gpu(machine.name, card)
         for machine in machines
         for card in machine.cards
         if card.problem

@@ -34,7 +34,7 @@ class Scheduler:
         self._pools = Pools(launch, placement, self._can_dispatch.set, remote=remote)
         queues = self._pools.queues
         self._queue_of = {spec.name: queue for queue in queues for spec in queue.pool.models}
-        (self._geometry,) = (queue for queue in queues if not queue.pool.models)
+        (self._geometry,) = (queue for queue in queues if queue.pool.runs_geometry)
         self._calls = 0
 
     async def run(self) -> None:

@@ -9,13 +9,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from perbite_core.intake.comparison import compare_states
 from perbite_core.intake.intervals import SPREADS_TO_90
 from perbite_core.models import calibration
 from perbite_core.models.calibration import Calibration
-from perbite_core.models.fast.thickness_head import ThicknessHead
+from perbite_core.models.fast.heads import Heads
 from perbite_core.reconstruction.prior.rays import cast_rays
 from perbite_core.reconstruction.prior.stages import build_solid
 from perbite_core.records.blobs import Blob
@@ -31,7 +30,7 @@ Meals = list[list[Reconstruction]]
 UNPAIRED = Calibration(0, 1, 2, 1, 0.3, 0.3)
 
 
-def measured(head: ThicknessHead, path: Path) -> tuple[Reconstruction, CalibratedView, float]:
+def measured(heads: Heads, path: Path) -> tuple[Reconstruction, CalibratedView, float]:
     """What the product makes of an example, with its spread as yet uncalibrated; and the truth."""
     with np.load(path) as stored:
         example = dict(stored)
@@ -44,8 +43,7 @@ def measured(head: ThicknessHead, path: Path) -> tuple[Reconstruction, Calibrate
         plate,
     )
     rays = cast_rays(view.camera, plate, food)
-    features = torch.from_numpy(example["features"]).float()[None]
-    predicted = head.predict(features, example["picture"], rays.input_channels)
+    predicted = heads.thickness(example["features"][None], example["picture"], rays.input_channels)
     solid = build_solid(view, array_blob("", rays.in_mm(predicted.lengths)))
     shape = replace(solid, log_spread=predicted.log_spread, embedding=predicted.embedding)
 
@@ -56,10 +54,10 @@ def measured(head: ThicknessHead, path: Path) -> tuple[Reconstruction, Calibrate
 
 
 def held_out_meals(folder: Path) -> tuple[Meals, np.ndarray]:
-    head, meals, truths = ThicknessHead.fitted("cpu"), [], []
+    heads, meals, truths = Heads(), [], []
     for after in filter(is_held_out, sorted(folder.glob("*-1.npz"))):
         paths = after.with_name(after.name.replace("-1", "-0")), after
-        shapes, _, true_ml = zip(*(measured(head, path) for path in paths), strict=True)
+        shapes, _, true_ml = zip(*(measured(heads, path) for path in paths), strict=True)
         meals.append(list(shapes))
         truths.append(true_ml)
     return meals, np.array(truths)

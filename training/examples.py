@@ -17,10 +17,9 @@ from pydantic_core import to_json
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast import labels
-from perbite_core.models.fast.dino import Dino
 from perbite_core.models.fast.labels import Label
-from perbite_core.models.fast.specs import DINO
-from perbite_core.models.weights import Weights
+from perbite_core.models.fast.prior import DinoPrior
+from perbite_core.models.fast.specs import PriorSpec
 from perbite_core.reconstruction.prior.rays import cast_rays
 from perbite_core.records.codec import mask_blob
 from perbite_core.vessels.plate import Plate
@@ -35,7 +34,7 @@ from training.scans import Scans
 Example = dict[str, Any]
 
 
-def region_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
+def region_examples(rng: np.random.Generator, scans: Scans, dino: DinoPrior) -> Iterator[Example]:
     meal = scene.meal(rng, scans, varied=True, eater=rng if rng.random() < 0.5 else None)
     renderer = Renderer(meal.parts)
     camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.45, 1.35))
@@ -55,7 +54,7 @@ def region_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Itera
     yield example
 
 
-def dish_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterator[Example]:
+def dish_examples(rng: np.random.Generator, scans: Scans, dino: DinoPrior) -> Iterator[Example]:
     meal = scene.meal(rng, scans, varied=True, eater=rng if rng.random() < 0.5 else None)
     if meal.kind == "none":
         return
@@ -79,7 +78,7 @@ def dish_examples(rng: np.random.Generator, scans: Scans, dino: Dino) -> Iterato
 
 
 def shape_examples(
-    rng: np.random.Generator, scans: Scans, dino: Dino, serve: scene.Server = foods.serving
+    rng: np.random.Generator, scans: Scans, dino: DinoPrior, serve: scene.Server = foods.serving
 ) -> Iterator[Example]:
     """One meal before and after, each from a viewpoint of its own."""
     seed = rng.integers(2**31)
@@ -90,7 +89,9 @@ def shape_examples(
         yield from _shape_example(rng, meal, dino)
 
 
-def _shape_example(rng: np.random.Generator, meal: scene.Scene, dino: Dino) -> Iterator[Example]:
+def _shape_example(
+    rng: np.random.Generator, meal: scene.Scene, dino: DinoPrior
+) -> Iterator[Example]:
     renderer = Renderer(meal.parts)
     served = RayScene(*joined([part for part in meal.parts if part.label == Label.FOOD]))
     camera = scene.handheld(rng, meal.plate, _elevation_deg(rng), log_uniform(rng, 0.55, 1.3))
@@ -169,11 +170,11 @@ def _label_shares(renderer: Renderer, camera: Camera, roi: Roi, size: int) -> np
     return cv2.resize(shares, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
 
 
-def _features(dino: Dino, picture: np.ndarray) -> np.ndarray:
-    return dino.features(picture)[0].half().numpy()
+def _features(dino: DinoPrior, picture: np.ndarray) -> np.ndarray:
+    return dino.features(picture)[0].astype(np.float16)
 
 
-MAKERS: dict[str, Callable[[np.random.Generator, Scans, Dino], Iterator[Example]]] = {
+MAKERS: dict[str, Callable[[np.random.Generator, Scans, DinoPrior], Iterator[Example]]] = {
     "regions": region_examples,
     "shapes": shape_examples,
     "dishes": dish_examples,
@@ -200,7 +201,7 @@ def main() -> None:
     options = parser.parse_args()
     cv2.setNumThreads(1)
     options.out.mkdir(parents=True, exist_ok=True)
-    scans, dino = Scans.read(options.foods), Dino(Weights(DINO).fetch(), "cpu")
+    scans, dino = Scans.read(options.foods), PriorSpec().load("cpu")
     for seed in range(options.first, options.first + options.count):
         rng = generator(options.kind, seed)
         for index, example in enumerate(MAKERS[options.kind](rng, scans, dino)):

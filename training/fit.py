@@ -17,8 +17,9 @@ import torch
 from safetensors.torch import save_file
 from torch.optim.lr_scheduler import OneCycleLR
 
-from perbite_core.models.fast.heads import Head, InspectionHead, RegionHead
-from perbite_core.models.fast.thickness_head import ThicknessHead, detail_of
+from perbite_core.models.fast.heads import detail_of, weights_of_head
+from perbite_core.models.fast.networks.heads import Head, InspectionHead, RegionHead
+from perbite_core.models.fast.networks.thickness_head import ThicknessHead
 from training.losses import Batch, Outcome, inspection_loss, region_loss, thickness_loss
 from training.optimiser import Muon
 
@@ -100,13 +101,13 @@ def _schedules(head: Head, recipe: Recipe, steps: int, pace: float) -> list[OneC
     return schedules
 
 
-def fit(recipe: Recipe, folder: Path, epochs: int, *, refine: bool) -> Head:
+def fit(recipe: Recipe, folder: Path, epochs: int, start: Path | None = None) -> Head:
     torch.manual_seed(0)
     fitting, held_out = read_scenes(folder, recipe)
-    head = recipe.head.fitted("cpu").requires_grad_() if refine else recipe.head()
+    head = recipe.head.from_file(start) if start else recipe.head()
     head.to(memory_format=torch.channels_last)
     steps = len(fitting) // recipe.batch_size
-    schedules = _schedules(head, recipe, epochs * steps, 0.2 if refine else 1)
+    schedules = _schedules(head, recipe, epochs * steps, 0.2 if start else 1)
     for epoch in range(epochs):
         head.train()
         for chosen in torch.randperm(len(fitting)).split(recipe.batch_size)[:steps]:
@@ -134,12 +135,11 @@ def main() -> None:
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--refine", action="store_true", help="go on gently from the weights")
     options = parser.parse_args()
-    recipe = RECIPES[options.head]
-    head = fit(recipe, options.examples, options.epochs or recipe.epochs, refine=options.refine)
+    recipe, path = RECIPES[options.head], weights_of_head(options.head)
+    start = path if options.refine else None
+    head = fit(recipe, options.examples, options.epochs or recipe.epochs, start)
     weights = {k: v.half() if v.is_floating_point() else v for k, v in head.state_dict().items()}
-    save_file(
-        {name: tensor.contiguous() for name, tensor in weights.items()}, recipe.head.weights_path()
-    )
+    save_file({name: tensor.contiguous() for name, tensor in weights.items()}, path)
 
 
 if __name__ == "__main__":

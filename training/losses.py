@@ -3,10 +3,10 @@
 import torch
 from torch.nn import functional
 
-from perbite_core.models.fast.heads import Head
 from perbite_core.models.fast.labels import Label
+from perbite_core.models.fast.networks.heads import Head
+from perbite_core.models.fast.networks.thickness_head import mirrored_channels
 from perbite_core.models.fast.pair_head import log_corrections
-from perbite_core.models.fast.thickness_head import mirrored_channels
 
 Batch = dict[str, torch.Tensor]
 Outcome = tuple[torch.Tensor, dict[str, torch.Tensor]]

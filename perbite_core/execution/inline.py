@@ -1,10 +1,11 @@
 """Running the pipeline in this process."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from perbite_core.records.blobs import Blob
+from perbite_core.records.blobs import Blob, DeferredBlob
 from perbite_core.records.results import StateResult
 from perbite_core.records.runner import Inputs, Output
 
@@ -16,6 +17,9 @@ class InlineRunner:
         self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
     ) -> Output:
         return stage(*args, **kwargs)
+
+    async def on_demand(self, name: str, stage: Callable[..., Blob], *args: object) -> Blob:
+        return DeferredBlob(name, partial(stage, *args))
 
     async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]:
         return [await one for one in work]

@@ -8,7 +8,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from perbite_core.execution.fingerprint import fingerprint
-from perbite_core.models.calibration import FITTED, PATH
+from perbite_core.execution.provenance import shipped
+from perbite_core.models.calibration import PATH
 from perbite_core.models.spec import ModelSpec
 from perbite_core.records.blobs import Blob
 from perbite_core.settings import Settings
@@ -49,6 +50,6 @@ def _model(spec: ModelSpec, revisions: Revisions) -> tuple[str, Mapping[str, str
 @cache
 def _adapter_key(kind: type[ModelSpec]) -> str:
     """A spec's `load` names its adapter, so this reaches the adapter's code too."""
-    files = sorted(path for pattern in kind.fitted_files for path in FITTED.glob(pattern))
+    files = sorted(path for pattern in kind.shipped_files for path in shipped(pattern))
     code = fingerprint(*((base.__module__, base.__name__) for base in kind.__mro__))
     return key_of(code, list(map(Blob.of_file, files)))

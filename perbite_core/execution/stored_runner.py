@@ -68,6 +68,9 @@ class StoredRunner:
             raise Unmeasurable(finished.refusal)
         return finished.output  # type: ignore[return-value]
 
+    async def on_demand(self, name: str, stage: Callable[..., Blob], *args: object) -> Blob:
+        return await self(stage, *args)
+
     async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]:
         work = list(work)
         if len(work) == 1:

@@ -1,1 +1,1 @@
-"""One thin adapter per pretrained model; the only package that imports torch."""
+"""One thin adapter per pretrained model; the only package that imports torch or ONNX Runtime."""

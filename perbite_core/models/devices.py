@@ -11,6 +11,7 @@ import subprocess
 import sys
 import warnings
 from dataclasses import asdict, dataclass
+from importlib.util import find_spec
 
 _PROBE_WITHIN_S = 300
 
@@ -25,15 +26,23 @@ class Gpu:
     """Why nothing can be computed on it."""
 
 
+def extra_command(extra: str) -> str:
+    return f"python -m pip install 'perbite[{extra}]'"
+
+
 def probe() -> list[Gpu]:
     """Runs a kernel on each card, in this process."""
+    if not (find_spec("torch") and find_spec("transformers")):
+        # Without a card, or with a driver that cannot reach it, 5 GB of PyTorch would not help.
+        listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
+        return [Gpu(0, problem=f"PyTorch is not installed. Run `{extra_command('gpu')}`")] * listed
     import torch
 
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.cuda.init()
     except (AssertionError, RuntimeError) as error:
-        return [Gpu(0, problem=_first_line(error))]
+        return [Gpu(0, problem=_cannot_compute(error))]
     return [_tried(index) for index in range(torch.cuda.device_count())]
 
 
@@ -54,6 +63,10 @@ def may_have_gpu() -> bool:
     return os.environ.get("CUDA_VISIBLE_DEVICES") != "" and bool(shutil.which("nvidia-smi"))
 
 
+def unused_gpu(machine: str, card: Gpu) -> str:
+    return f"A GPU on {machine} is not used: {card.problem}."
+
+
 def _tried(index: int) -> Gpu:
     import torch
 
@@ -62,12 +75,12 @@ def _tried(index: int) -> Gpu:
             ones = torch.ones(8, 8, device=f"cuda:{index}")
             (ones @ ones).sum().item()
     except RuntimeError as error:
-        return Gpu(index, problem=_first_line(error))
+        return Gpu(index, problem=_cannot_compute(error))
     return Gpu(index, math.ceil(torch.cuda.get_device_properties(index).total_memory / 2**30))
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")
+def _cannot_compute(error: Exception) -> str:
+    return "PyTorch cannot compute on it: " + str(error).strip().partition("\n")[0].rstrip(".")
 
 
 if __name__ == "__main__":

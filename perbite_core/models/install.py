@@ -15,9 +15,11 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from perbite_core.models.devices import extra_command
+
 HUNYUAN = "hy3dgen==2.0.2"
 SUPPORT = ("diffusers>=0.44,<1", "einops>=0.8")
-"""What hy3dgen imports beyond PerBite's own dependencies."""
+"""What hy3dgen imports beyond the `paper` extra."""
 HELD = (
     "huggingface-hub",
     "numpy",
@@ -99,6 +101,9 @@ def main(arguments: list[str] | None = None) -> int:
         help="leave out Hunyuan3D, whose licence excludes the EU, the UK and South Korea",
     )
     options = parser.parse_args(arguments)
+    if not _version("torch"):
+        print(f"These models need PyTorch. Run `{extra_command('paper')}` first.", file=sys.stderr)
+        return 1
     with tempfile.TemporaryDirectory() as folder:
         constraints = Path(folder, "held.txt")
         constraints.write_text(held_versions())

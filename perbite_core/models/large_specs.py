@@ -32,6 +32,7 @@ class Sam3Spec(ModelSpec):
     """The score that a mask must exceed."""
 
     needs_plate: ClassVar[bool] = False
+    needs_torch: ClassVar[bool] = True
     licence_note: ClassVar[str] = f"SAM 3 is under {SAM_LICENCE}"
 
     @property
@@ -90,6 +91,7 @@ class HunyuanSpec(ModelSpec):
     """Cells along each side of the grid in which the surface is found."""
 
     needs_gpu: ClassVar[bool] = True
+    needs_torch: ClassVar[bool] = True
     packages: ClassVar[tuple[str, ...]] = ("hy3dgen", "diffusers", "einops")
     licence_note: ClassVar[str] = (
         "Hunyuan3D's licence grants no rights in the European Union, the United Kingdom or "
@@ -146,6 +148,7 @@ class Sam3dSpec(ModelSpec):
     """A branch, tag or commit on the hub."""
 
     needs_gpu: ClassVar[bool] = True
+    needs_torch: ClassVar[bool] = True
     licence_note: ClassVar[str] = f"SAM 3D Objects is under {SAM_LICENCE}"
 
     @property
@@ -160,7 +163,7 @@ class Sam3dSpec(ModelSpec):
         return (Weights(self.weights, self.revision, (f"{folder}pipeline.yaml", f"{folder}*")),)
 
     def missing_software(self) -> list[str]:
-        missing = []
+        missing = super().missing_software()
         if shutil.which(self.python) is None:
             missing.append(
                 f"{self.python} is not a program. Build SAM 3D Objects' environment as its "
@@ -192,6 +195,7 @@ class MogeSpec(ModelSpec):
     resolution_level: int = Field(default=9, ge=0, le=9)
     """How finely the photo is looked at; lower is quicker."""
 
+    needs_torch: ClassVar[bool] = True
     packages: ClassVar[tuple[str, ...]] = ("moge", "utils3d")
     install_command: ClassVar[str] = f"{INSTALL_COMMAND} --without-hunyuan"
 

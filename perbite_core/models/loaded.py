@@ -8,7 +8,7 @@ from threading import Lock
 from typing import cast
 
 from perbite_core.errors import InputRefused, PerBiteError
-from perbite_core.models.devices import may_have_gpu, probe
+from perbite_core.models.devices import Gpu, may_have_gpu, probe, unused_gpu
 from perbite_core.models.protocols import Adapter_co, Loads, Model
 from perbite_core.models.spec import ModelSpec
 from perbite_core.models.weights import Weights
@@ -21,12 +21,16 @@ _loading = Lock()
 
 
 @cache
-def device() -> str:
+def _cards() -> list[Gpu]:
     if not may_have_gpu():
-        return "cpu"
+        return []
     # Newer cards would otherwise round float32 to ten bits, and so disagree with older ones.
     os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
-    return next((f"cuda:{card.index}" for card in probe() if not card.problem), "cpu")
+    return probe()
+
+
+def device() -> str:
+    return next((f"cuda:{card.index}" for card in _cards() if not card.problem), "cpu")
 
 
 def loaded(spec: Loads[Adapter_co], exactly: Revisions | None = None) -> Adapter_co:
@@ -91,6 +95,8 @@ def prepare_models(models: Sequence[ModelSpec], tell: Callable[[str], None]) -> 
     for spec in models:
         if spec.licence_note:
             tell(spec.licence_note)
+    for card in _cards() if models and device() == "cpu" else ():
+        tell(unused_gpu("this machine", card))
     missing = [line for spec in models for line in spec.missing_software()]
     missing += [
         f"{spec.name} needs a GPU, and PyTorch can use none here. Choose another --profile."

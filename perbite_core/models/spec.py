@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from perbite_core.errors import InputRefused
+from perbite_core.models.devices import extra_command
 from perbite_core.models.protocols import Model
 from perbite_core.models.weights import Weights
 
@@ -37,10 +38,11 @@ class ModelSpec(BaseModel, ABC):
     """Whether several threads may call its adapter at once."""
     shares_worker_with: ClassVar[str | None] = None
     """A model whose backbone it uses, so that one worker should hold both."""
-    fitted_files: ClassVar[tuple[str, ...]] = ()
-    """What it reads from `models/fitted`."""
+    shipped_files: ClassVar[tuple[str, ...]] = ()
+    """Patterns for the graphs and fitted weights that it reads from this package."""
+    needs_torch: ClassVar[bool] = False
     packages: ClassVar[tuple[str, ...]] = ()
-    """Importable packages that it needs beyond PerBite's own dependencies."""
+    """Importable packages that it needs and that no extra can install."""
     install_command: ClassVar[str] = INSTALL_COMMAND
     licence_note: ClassVar[str] = ""
     """Limits that a user should hear of before choosing the model; empty if there are none."""
@@ -59,10 +61,13 @@ class ModelSpec(BaseModel, ABC):
 
     def missing_software(self) -> list[str]:
         """What must be installed before `load` can work, each with how to get it."""
-        absent = [package for package in self.packages if find_spec(package) is None]
-        if not absent:
-            return []
-        return [f"{self.name} needs {', '.join(absent)}. Run `{self.install_command}`."]
+        from_extra = ("torch", "torchvision", "transformers") * self.needs_torch
+        sources = (from_extra, extra_command("paper")), (self.packages, self.install_command)
+        return [
+            f"{self.name} needs {', '.join(absent)}. Run `{command}`."
+            for packages, command in sources
+            if (absent := [package for package in packages if find_spec(package) is None])
+        ]
 
     def require_software(self) -> None:
         if missing := self.missing_software():

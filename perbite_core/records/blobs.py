@@ -1,6 +1,8 @@
 """File contents as they pass between stages: known by their hash, and read only when needed."""
 
 import hashlib
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +42,16 @@ class Blob:
                 through_context, info_arg=True
             ),
         )
+
+
+class DeferredBlob(Blob):
+    """One that is made when its content or its hash is first asked for."""
+
+    def __init__(self, name: str, make: Callable[[], Blob]) -> None:
+        self.name, self._make = name, cache(make)
+
+    def __getattr__(self, unset: str) -> Any:
+        return getattr(self._make(), unset)
 
 
 def _arrived(name: str, content: bytes, sha256: str) -> Blob:

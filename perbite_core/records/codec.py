@@ -1,6 +1,7 @@
 """Pictures, masks and arrays to blobs, and back."""
 
 import io
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -17,7 +18,13 @@ def jpeg_blob(name: str, pixels: Pixels, quality: int) -> Blob:
 
 
 def pixels_of(blob: Blob) -> Pixels:
-    return np.array(Image.open(io.BytesIO(blob.read())))
+    """Read-only, since the stages of one state share it."""
+    return _decoded(blob.read())
+
+
+@lru_cache(maxsize=8)
+def _decoded(data: bytes) -> Pixels:
+    return np.asarray(Image.open(io.BytesIO(data)))
 
 
 def mask_blob(name: str, mask: Mask) -> Blob:

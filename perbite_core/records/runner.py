@@ -19,6 +19,9 @@ class Runner(Protocol):
         self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
     ) -> Output: ...
 
+    async def on_demand(self, name: str, stage: Callable[..., Blob], *args: object) -> Blob:
+        """For a file that nothing computes from. It may be made only when it is read."""
+
     async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]: ...
 
     def file(self, path: Path) -> Blob: ...

@@ -13,6 +13,7 @@ from perbite_core.records.observation import Photo, Segmentation
 from perbite_core.records.runner import Runner
 from perbite_core.vessels.plate import Plate
 
+_NAME = "overlay.jpg"
 _PHOTO_HEIGHT = 540
 _PANEL = (360, _PHOTO_HEIGHT // 2)
 _RIM, _FOOD, _SOLID, _GROUND = (0, 220, 255), (255, 0, 200), (255, 200, 130), (32, 34, 38)
@@ -23,7 +24,9 @@ async def overlay_of(run: Runner, state: MeasuredState) -> Blob | None:
     photo, segmentation = (seen.photo, seen.segmentation) if seen else (None, None)
     food = state.portion and state.portion.reconstruction
     mesh = food.mesh if food and food.volume_ml else None
-    return await run(draw, photo, segmentation, mesh, plate) if photo or plate else None
+    if not (photo or plate):
+        return None
+    return await run.on_demand(_NAME, draw, photo, segmentation, mesh, plate)
 
 
 def draw(
@@ -49,7 +52,7 @@ def draw(
             )
             panels.append(panel)
         parts.append(np.vstack(panels))
-    return jpeg_blob("overlay.jpg", np.hstack(parts), 82)
+    return jpeg_blob(_NAME, np.hstack(parts), 82)
 
 
 def _marked(photo: Photo, segmentation: Segmentation | None) -> Pixels:

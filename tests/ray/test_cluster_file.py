@@ -41,8 +41,10 @@ def test_it_ships_all_that_the_package_is_built_from(config):
 def test_its_pins_agree_with_the_packages_requirements(config):
     commands = " ".join(config["worker_setup_commands"])
     pins = dict(re.findall(r"([\w-]+)(?:\[\w+\])?==([\w.]+)", commands))
-    assert {"ray", "torch", "transformers"} <= pins.keys()
-    for requirement in map(Requirement, PROJECT["project"]["dependencies"]):
+    assert {"ray", "onnxruntime", "torch", "transformers"} <= pins.keys()
+    assert "[paper]" in commands
+    extras = PROJECT["project"]["optional-dependencies"]
+    for requirement in map(Requirement, PROJECT["project"]["dependencies"] + extras["gpu"]):
         if requirement.name in pins:
             assert pins[requirement.name] in requirement.specifier
     assert "perbite_core.models.install" in commands

@@ -3,14 +3,21 @@
 import ipaddress
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import duckdb
 import psutil
 import pytest
+from huggingface_hub import constants
 from PIL import Image
 
+import perbite_tui
+from perbite_core.models.loaded import fetch_models
+from perbite_core.settings import Settings
 from tests.drawn import TABLE
 from tests.ray.lab import Lab, ended, wait_until, width
 
@@ -19,7 +26,14 @@ LOOKOUT = """
 import os, sys
 
 def look(event, args):
-    if event == "socket.getaddrinfo":
+    if event == "import" and args[0] in ("onnxruntime", "torch", "transformers"):
+        switch = os.environ.get("ORT_DISABLE_TELEMETRY")
+        with open(os.environ["LOOKOUT"], "a") as log:
+            print(args[0], switch, file=log)
+        if switch != "1":
+            raise ImportError("its telemetry is on")
+        return
+    elif event == "socket.getaddrinfo":
         host = args[0]
     elif event in ("socket.connect", "socket.sendto") and isinstance(args[1], tuple):
         host = args[1][0]
@@ -34,6 +48,7 @@ with open(os.environ["LOOKOUT"], "a") as log:
     print("pid", os.getpid(), file=log)
 sys.addaudithook(look)
 """
+LOOPBACK = {"127.0.0.1", "::1", "localhost", "None"}
 COUNT_DONE = "SELECT count(*) FROM states WHERE status = 'done'"
 
 
@@ -46,20 +61,28 @@ def sockets_of(processes):
     return addresses
 
 
+def under_watch(folder):
+    """An environment with an empty home, in which the product has to throw the switches itself."""
+    (folder / "home").mkdir()
+    (folder / "sitecustomize.py").write_text(LOOKOUT)
+    kept = {
+        k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "ORT_")) or "nice" in k
+    }
+    return kept | {
+        "HOME": str(folder / "home"),
+        "LOOKOUT": str(folder / "lookout"),
+        "PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{folder}",
+    }
+
+
 @pytest.fixture(scope="module")
 def watched(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("watched")).serve(4)
     Image.new("RGB", (width(2, "after"), 240), TABLE).save(lab.photo(2, "after"))
     lab.rig(3, "after", "hold")
     seen = SimpleNamespace(lab=lab, home=lab.folder / "home", lookout=lab.folder / "lookout")
-    seen.home.mkdir()
-    (lab.folder / "sitecustomize.py").write_text(LOOKOUT)
-    # The product has to throw the switches by itself.
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("RAY_") or "nice" in k}
-    environment |= {"HOME": str(seen.home), "LOOKOUT": str(seen.lookout)}
-    environment["PYTHONPATH"] += f"{os.pathsep}{lab.folder}"
     try:
-        driver = lab.start(environment=environment)
+        driver = lab.start(environment=under_watch(lab.folder))
         wait_until((lab.out / "results.duckdb").exists)
         with duckdb.connect(lab.out / "results.duckdb", read_only=True) as client:
             seen.counts = []
@@ -93,7 +116,24 @@ def test_no_process_looks_for_a_metadata_server_or_any_other_host(watched):
     pids = {int(value) for kind, value in noted if kind == "pid"}
     assert pids > {event["pid"] for event in watched.lab.events("load")}
     hosts = {value for kind, value in noted if kind == "host"}
-    assert hosts <= {"127.0.0.1", "::1", "localhost", "None"}
+    assert hosts <= LOOPBACK
+
+
+@pytest.mark.parametrize("command", ["measure", "demo"])
+def test_the_real_models_run_without_telemetry_or_torch(tmp_path, command):
+    fetch_models(Settings().models(), print)
+    photo = Path(perbite_tui.__file__).with_name("demo") / "roll_before.jpg"
+    options = {"measure": [photo, "--plate-diameter", "24cm"], "demo": ["--out", tmp_path / "run"]}
+    environment = under_watch(tmp_path) | {"HF_HUB_CACHE": constants.HF_HUB_CACHE}
+    environment.pop("XDG_CACHE_HOME", None)
+
+    arguments = [sys.executable, "-m", "perbite_tui", command, *options[command]]
+    subprocess.run(arguments, env=environment, cwd=tmp_path, check=True)
+
+    noted = {tuple(line.split()) for line in (tmp_path / "lookout").read_text().splitlines()}
+    assert {one for one in noted if one[0] not in ("pid", "host")} == {("onnxruntime", "1")}
+    assert {host for kind, host in noted if kind == "host"} <= LOOPBACK
+    assert list((tmp_path / "home").iterdir()) == [], "Telemetry keeps a device id there."
 
 
 def test_the_home_folder_is_left_alone(watched):

@@ -1,6 +1,7 @@
 """What `doctor` says, and what is refused before any work."""
 
 import os
+import shutil
 import socket
 import sys
 from typing import ClassVar
@@ -95,6 +96,25 @@ def test_a_gpu_counts_if_the_runtime_computes_on_it(tmp_path, monkeypatch, visib
     verdict = assess([Sam3dSpec(python="python", checkout="checkout")], [here])
     assert (verdict.obstacles == []) == (32 in expected)
     assert any("no kernel image" in note for note in verdict.notes) == (visible in (None, "1"))
+
+
+@pytest.mark.parametrize(("driver", "told"), [("true", True), ("false", False)])
+def test_a_gpu_without_the_extra_is_told_the_command(tmp_path, monkeypatch, driver, told):
+    (tmp_path / "nvidia-smi").symlink_to(shutil.which(driver))
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    for name in ("PATH", "PYTHONPATH"):
+        monkeypatch.setenv(name, str(tmp_path), prepend=os.pathsep)
+    verdict = assess([ColourSegmenter()], [machines.this_machine([ColourSegmenter()])])
+    assert verdict.obstacles == []
+    assert any("pip install 'perbite[gpu]'" in note for note in verdict.notes) == told
+
+
+def test_a_large_model_without_the_extra_is_told_the_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert Sam3Spec().missing_software() == [
+        "sam3 needs torch. Run `python -m pip install 'perbite[paper]'`."
+    ]
 
 
 @pytest.mark.parametrize(("cards", "device"), [("0=old", "cpu"), ("0=old 1=8192", "cuda:1")])

@@ -41,7 +41,7 @@ class Cleanup:
         self.surface = result
 
     def place(self, vertices_mm: Floats, scale_mm_per_unit: float) -> None:
-        """Move a unitless surface into the plate frame, and restate the steps so far in ml."""
+        """Move a unitless surface into the table frame, and restate the steps so far in ml."""
         self.surface = Surface(vertices_mm, self.surface.faces)
         self.steps = [
             replace(step, volume_change_ml=step.volume_change_ml * scale_mm_per_unit**3)

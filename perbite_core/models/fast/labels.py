@@ -11,10 +11,14 @@ class Label(IntEnum):
     """Cutlery, coins, napkins and hands."""
 
 
+PATCH_PX = 14
 WHOLE_PHOTO_PX = 252
 PLATE_PX = 336
 PLATE_MARGIN = 0.08
 PLATE_MAX_STRETCH = 1.5
+SAM_PX = 448
+"""Enough for a picture cropped to one plate. At this size the attention windows need no padding."""
+PROMPT_POINTS = 3
 INSPECTION_PX = 224
 FOOD_PX = 224
 FOOD_MARGIN = 0.15

@@ -11,11 +11,10 @@ from skimage.segmentation import watershed
 from perbite_core.arrays import Floats, Mask, Pixels
 from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.masks import connected_components, convex_hull, dilated, iou
-from perbite_core.models.fast.labels import Label
+from perbite_core.models.fast.labels import PROMPT_POINTS, Label
 from perbite_core.vessels.rim import NO_PLATE
 
 _MOST_PIECES = 7
-_POINTS = 3
 
 
 def dishes(probabilities: Floats, photo_shape: tuple[int, ...]) -> list[Mask]:
@@ -105,13 +104,13 @@ class CoarseMasks:
 
 
 def _inner_points(mask: Mask) -> Floats:
-    """(_POINTS, 2) as x, y, by farthest-point sampling of the mask's interior."""
+    """(PROMPT_POINTS, 2) as x, y, by farthest-point sampling of the mask's interior."""
     inwards = cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[
         1:-1:2, 1:-1:2
     ]
     deep = np.argwhere(inwards >= 0.5 * inwards.max())
     chosen = [deep[inwards[tuple(deep.T)].argmax()]]
-    while len(chosen) < _POINTS:
+    while len(chosen) < PROMPT_POINTS:
         gaps = np.min([np.linalg.norm(deep - point, axis=1) for point in chosen], axis=0)
         chosen.append(deep[gaps.argmax()])
     return np.asarray(np.array(chosen)[:, ::-1] * 2 + 0.5)

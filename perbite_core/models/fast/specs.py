@@ -1,10 +1,13 @@
-"""Settings of the models that run on any CPU, readable without importing torch."""
+"""Settings of the models that run on any CPU, readable without importing a runtime."""
 
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-from perbite_core.models.protocols import Prior, Segmenter
+from perbite_core.models.protocols import Segmenter
 from perbite_core.models.spec import Location, ModelSpec
 from perbite_core.models.weights import Weights
+
+if TYPE_CHECKING:
+    from perbite_core.models.fast.prior import DinoPrior
 
 DINO = "facebook/dinov2-small"
 Precision = Literal["float32", "float16", "bfloat16"]
@@ -19,10 +22,10 @@ class Sam2Spec(ModelSpec):
     dino_weights: Location = DINO
     """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
     precision: Precision = "float32"
-    """Less is quicker, but tips the odd close choice between two outlines."""
+    """On a GPU. Less is quicker, but tips the odd close choice between two outlines."""
 
     needs_plate: ClassVar[bool] = True
-    fitted_files: ClassVar[tuple[str, ...]] = ("regions.*",)
+    shipped_files: ClassVar[tuple[str, ...]] = ("dino.*", "sam_*", "regions.*")
     supports_batching: ClassVar[bool] = True
 
     @property
@@ -40,16 +43,21 @@ class Sam2Spec(ModelSpec):
 
 
 class PriorSpec(ModelSpec):
-    """The heads that judge a food's thickness, and whether a dish is a bowl, oval or bare."""
+    """The heads that predict a food's thickness, and whether a dish is a bowl, oval or bare."""
 
     name: Literal["prior"] = "prior"
     dino_weights: Location = DINO
     """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
     precision: Precision | Literal["auto"] = "auto"
-    """`auto` is float16 where the processor has instructions for it."""
+    """On a GPU, where `auto` is float16."""
 
     shares_worker_with: ClassVar[str | None] = "sam2"
-    fitted_files: ClassVar[tuple[str, ...]] = ("regions.*", "inspection.*", "thickness.*")
+    shipped_files: ClassVar[tuple[str, ...]] = (
+        "dino.*",
+        "regions.*",
+        "inspection.*",
+        "thickness.*",
+    )
     supports_batching: ClassVar[bool] = True
 
     @property
@@ -59,7 +67,7 @@ class PriorSpec(ModelSpec):
     def weight_sources(self) -> tuple[Weights, ...]:
         return (Weights(self.dino_weights),)
 
-    def load(self, device: str) -> Prior:
+    def load(self, device: str) -> "DinoPrior":
         from perbite_core.models.fast.prior import DinoPrior
 
         return DinoPrior(self.weight_sources()[0].fetch(), device, self.precision)

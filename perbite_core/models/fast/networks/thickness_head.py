@@ -1,17 +1,13 @@
 """The network that gives a silhouette its thickness."""
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from perbite_core.arrays import Floats, Pixels
 from perbite_core.models.fast import pair_head
-from perbite_core.models.fast.dino import FEATURES
-from perbite_core.models.fast.heads import Head, layer
-from perbite_core.models.fast.labels import INPUT_CHANNELS, THICKNESS_GRID
-from perbite_core.records.predictions import Thickness
+from perbite_core.models.fast.labels import INPUT_CHANNELS
+from perbite_core.models.fast.networks.backbones import FEATURES
+from perbite_core.models.fast.networks.heads import Head, layer
 
 _MEASURED_FEATURES = 5
 
@@ -19,8 +15,6 @@ _MEASURED_FEATURES = 5
 class ThicknessHead(Head):
     """Thickness and clearance along each ray, in units of the silhouette's size; the spread that is
     expected of the log of the volume; and the embedding by which two states are compared."""
-
-    file_stem = "thickness"
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,25 +67,15 @@ class ThicknessHead(Head):
         measured = _measured_features(input_channels, thickness, clearance, spread).detach()
         return thickness, clearance, spread, torch.cat([measured, self.embedding(whole)], 1)
 
-    def predict(self, features: Tensor, picture: Pixels, channels: Floats) -> Thickness:
-        input_channels, detail = (
-            torch.from_numpy(one)[None].float().to(features.device)
-            for one in (channels, detail_of(picture))
-        )
+    def infer(self, features: Tensor, input_channels: Tensor, detail: Tensor) -> list[Tensor]:
         # The mirror image is a second opinion that costs no second pass through DINOv2.
         *lengths, spread, embedding = self(
             torch.cat([features, features.flip(-1)]),
             torch.cat([input_channels, mirrored_channels(input_channels)]),
             torch.cat([detail, detail.flip(-1)]),
         )
-        mean = torch.stack([(own + mirrored.flip(-1)) / 2 for own, mirrored in lengths]).cpu()
-        return Thickness(np.asarray(mean), spread.mean().item(), tuple(embedding.mean(0).tolist()))
-
-
-def detail_of(picture: Pixels) -> Pixels:
-    """(3, rows, columns), at two pixels to a cell."""
-    small = cv2.resize(picture, (2 * THICKNESS_GRID,) * 2, interpolation=cv2.INTER_AREA)
-    return np.asarray(small, np.uint8).transpose(2, 0, 1)
+        mean = torch.stack([(own + mirrored.flip(-1)) / 2 for own, mirrored in lengths])
+        return [mean, spread.mean(), embedding.mean(0)]
 
 
 def mirrored_channels(input_channels: Tensor) -> Tensor:
