@@ -56,7 +56,8 @@ FIGURES = {
 }
 
 
-def run(manifest: Path, out: Path, *options: str) -> None:
+def timed_run(manifest: Path, out: Path, *options: str) -> tuple[float, float]:
+    """Its seconds, and the peak of its processes' summed resident memory in GB."""
     command = [sys.executable, "-m", "perbite_tui", "run", manifest, "--out", out, *options]
     start, peak_bytes = time.perf_counter(), 0
     driver = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
@@ -69,7 +70,11 @@ def run(manifest: Path, out: Path, *options: str) -> None:
         time.sleep(0.5)
     if driver.returncode not in (0, 3):
         sys.exit(driver.stderr.read())
-    print(f"  {time.perf_counter() - start:.0f} s; peak summed RSS {peak_bytes / 1e9:.2f} GB")
+    return time.perf_counter() - start, peak_bytes / 1e9
+
+
+def run(manifest: Path, out: Path, *options: str) -> None:
+    print("  {:.0f} s; peak summed RSS {:.2f} GB".format(*timed_run(manifest, out, *options)))
 
 
 def mask_overlaps(out: Path, truth: Path) -> list[float]:

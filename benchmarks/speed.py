@@ -21,6 +21,7 @@ import numpy as np
 from PIL import Image
 
 import perbite_ray
+from benchmarks.accuracy import timed_run
 from benchmarks.cluster import write_manifest
 from perbite_core import measure, query
 from perbite_core.inputs.manifest import read_study
@@ -77,34 +78,44 @@ def stock_sam2() -> Callable[[Path], None]:
     return segment
 
 
-def time_one_photo(pairs: dict[str, list[Pair]]) -> None:
-    both = (lambda photo: measure([photo], DIAMETER_MM), stock_sam2())
-    for work in both:
-        work(pairs["small"][-1][0])
+def time_against_stock(pairs: dict[str, list[Pair]], items: int, folder: Path) -> None:
+    stock = stock_sam2()
     for size, of_size in pairs.items():
-        timings = [[seconds(work, before) for work in both] for before, _ in of_size[:5]]
-        ours_s, stock_s = np.median(timings, axis=0)
-        print(
-            f"one photo, {size}: {ours_s:.2f} s; stock SAM {stock_s:.2f} s; {stock_s / ours_s:.1f}x"
+        befores = [before for before, _ in of_size[:6]]
+        stock_s, warm_s = (
+            statistics.median([seconds(work, photo) for photo in befores][1:])
+            for work in (stock, lambda photo: measure([photo], DIAMETER_MM))
         )
+        command = ("measure", *of_size[0], "--plate-diameter", DIAMETER_MM)
+        cold_s = statistics.median(seconds(perbite, *command) for _ in range(3))
+        run_s, peak_gb = timed_run(study_of(of_size, items, folder / size), folder / size / "run")
+        print(f"{size}: stock SAM {stock_s:.2f} s a photo; a run peaks at {peak_gb:.2f} GB")
+        for name, ours_s in (
+            (f"run of {items} pairs, for each photo", run_s / (2 * items)),
+            ("one photo from Python, with models loaded", warm_s),
+            ("measure, a pair from cold", cold_s),
+        ):
+            print(f"  {name}: {ours_s:.2f} s, {stock_s / ours_s:.1f} times as fast", flush=True)
 
 
-def time_commands(pairs: dict[str, list[Pair]]) -> None:
+def time_commands() -> None:
     report("--help", perbite, "--help")
     report("doctor", perbite, "doctor")
     report("fetch, with nothing missing", perbite, "fetch")
-    for size, (pair, *_) in pairs.items():
-        diameter = ("--plate-diameter", DIAMETER_MM)
-        report(f"measure, a {size} pair from cold", perbite, "measure", *pair, *diameter)
 
 
-def time_study(pairs: list[Pair], items: int, folder: Path) -> None:
+def study_of(pairs: list[Pair], items: int, folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
     rows = (
         [f"meal{number}", state, photo, DIAMETER_MM]
         for number, pair in zip(range(items), cycle(pairs))
         for state, photo in zip(("before", "after"), pair, strict=True)
     )
-    command = ("run", write_manifest(folder, rows), "--out", folder / "run")
+    return write_manifest(folder, rows)
+
+
+def time_study(pairs: list[Pair], items: int, folder: Path) -> None:
+    command = ("run", study_of(pairs, items, folder), "--out", folder / "run")
     print(f"  run: {seconds(perbite, *command):.1f} s", flush=True)
     report("  run again, with nothing to do", perbite, *command)
 
@@ -154,7 +165,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         pairs = real_pairs(options.data.resolve(), Path(scratch))
         if "commands" in options.parts:
-            time_commands(pairs)
+            time_commands()
         for items in options.items:
             for size in options.sizes if items <= options.most_measured else ["drawn"]:
                 print(f"{items} items, {size}")
@@ -172,7 +183,7 @@ def main() -> None:
             stored_runs.add_files(run, 100)
             time_reading(run.path)
         if "photo" in options.parts:
-            time_one_photo(pairs)
+            time_against_stock(pairs, 50, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -3,11 +3,10 @@
 import math
 import os
 import socket
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from perbite_core.models.devices import Gpu, probe_apart
+from perbite_core.models.devices import Gpu, probe_apart, usable_cpus
 from perbite_core.models.loaded import weights_of, why_unobtainable
 from perbite_core.models.spec import ModelSpec
 
@@ -50,8 +49,3 @@ def this_machine(models: Sequence[ModelSpec], hub_token: str | None = None) -> M
     cards = tuple(probe_apart() if models else ())
     gpus_gb = tuple(card.memory_gb for card in cards if not card.problem)
     return Machine(socket.gethostname(), usable_cpus(), memory_gb, gpus_gb, 0, lacks, cards)
-
-
-def usable_cpus() -> int:
-    """Under `srun` or `taskset` these are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

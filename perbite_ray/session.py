@@ -18,9 +18,9 @@ from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
 from perbite_core.errors import InputRefused, PerBiteError
+from perbite_core.models.devices import usable_cpus
 from perbite_ray import sweeper
 from perbite_ray.interrupts import interrupts_deferred
-from perbite_ray.machines import usable_cpus
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",

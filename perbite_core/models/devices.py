@@ -1,4 +1,4 @@
-"""Which GPUs really compute, asked of the runtime: `python -m perbite_core.models.devices`.
+"""The cores, and the GPUs that really compute: `python -m perbite_core.models.devices`.
 
 A card that the driver lists may still be too old for this build of PyTorch, as may the driver.
 """
@@ -57,6 +57,11 @@ def probe_apart() -> list[Gpu]:
     except subprocess.SubprocessError as error:
         return [Gpu(0, problem=str(error))]
     return [Gpu(**card) for card in json.loads(report.splitlines()[-1])]
+
+
+def usable_cpus() -> int:
+    """Under `srun` or `taskset` these are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def may_have_gpu() -> bool:

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from perbite_core.models.large_specs import HunyuanSpec, Sam3dSpec
+from perbite_core.models.large_specs import HunyuanSpec, Sam3dSpec, Sam3Spec
 from perbite_core.settings import load_settings
 from perbite_ray.machines import Machine
 from perbite_ray.placement import place
@@ -27,6 +27,15 @@ def test_the_paper_profile_fits_one_24_gb_card_and_geometry_stays_off_it():
     on_cpu, on_gpu = place(PAPER, [machine(22)]).plans
     assert names(on_cpu.pools) == ["geometry"]
     assert names(on_gpu.pools_for_gpu(22, 8, Counter())) == ["hunyuan3d", "moge", "prior", "sam3"]
+
+
+def test_on_cpus_fast_shares_its_workers_with_geometry_and_large_models_do_not():
+    ((fast,), depth) = (place(one, [machine()]).plans[0].pools for one in (FAST, [Sam3Spec()]))
+    assert (fast.name, fast.runs_geometry) == ("sam2", True)
+    assert [(pool.name, pool.runs_geometry) for pool in depth] == [
+        ("sam3", False),
+        ("geometry", True),
+    ]
 
 
 def test_on_a_small_card_the_generator_comes_first_and_the_rest_use_cpus():
