@@ -23,6 +23,9 @@ def record_outputs(folder: Path, blob_bytes: int) -> Path:
             outputs[stage.__name__] = stage(*args)
             return outputs[stage.__name__]
 
+        async def on_demand(self, name, stage, *args):
+            return await self(stage, *args)
+
     class Cutter(pickle.Pickler):
         def reducer_override(self, value):
             if not isinstance(value, Blob):
