@@ -183,7 +183,7 @@ def main() -> None:
             stored_runs.add_files(run, 100)
             time_reading(run.path)
         if "photo" in options.parts:
-            time_against_stock(pairs, 50, Path(scratch))
+            time_against_stock(pairs, 100, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -31,6 +31,11 @@ QUIET = {
 }
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _OBJECT_STORE_BYTES = 200 * 2**20
+_MALLOC = ":".join(
+    f"glibc.malloc.{one}"
+    for one in ("mmap_threshold=8000000", "trim_threshold=32000000", "hugetlb=1")
+)
+"""Large arrays go back to the system when freed, and are cheap to fault in: 60 MB less a worker."""
 _LONGEST_TEMP_PATH = 20
 """Ray's socket paths add some 85 bytes to it, and may have 107."""
 _log = logging.getLogger("perbite")
@@ -78,6 +83,7 @@ def private(gpus: Sequence[int], cpus: int | None = None) -> Iterator[Callable[[
             "PYTHONUSERBASE": site.getuserbase(),
             sweeper.MARK: home,
             "SPT_NOENV": "1",  # Or Ray's process titles would overwrite the mark.
+            "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _MALLOC),
         }
         with patch.dict(os.environ, inherited), _without_idle_services(), _deaf_to_hangups():
             from ray._private.utils import get_num_cpus  # Which knows a container's quota.

@@ -21,8 +21,11 @@ def union(masks: Sequence[Mask], shape: tuple[int, ...]) -> Mask:
 
 def convex_hull(mask: Mask) -> Mask:
     canvas = np.zeros(mask.shape, np.uint8)
-    if mask.any():
-        cv2.fillConvexPoly(canvas, cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))), 1)
+    contours, _ = cv2.findContours(
+        mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    if contours:
+        cv2.fillConvexPoly(canvas, cv2.convexHull(np.concatenate(contours)), 1)
     return canvas > 0
 
 
