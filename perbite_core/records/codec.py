@@ -22,7 +22,7 @@ def pixels_of(blob: Blob) -> Pixels:
     return _decoded(blob.read())
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _decoded(data: bytes) -> Pixels:
     return np.asarray(Image.open(io.BytesIO(data)))
 
