@@ -131,6 +131,12 @@ def test_only_food_taken_or_added_makes_a_new_state(story, expected):
     assert is_refill(*states[-2:]) == (expected[-1] > expected[-2])
 
 
+def test_a_noisy_mask_on_a_lifted_plate_is_no_series_of_states():
+    noise = [0.034, 0, 0.002, 0.005, 0.008, 0, 0, 0.049, 0.001, 0.017, 0.002]
+    frames = [FrameQuality(n * STEP_S, Visibility.CLEAR, 1, 1, one) for n, one in enumerate(noise)]
+    assert len(stable_segments(frames)) == 1
+
+
 SKIN = {500: 0.08}
 
 

@@ -116,12 +116,17 @@ def _without_glitches(parts: list[StableSegment]) -> list[StableSegment]:
         uneven = _relative(min(shares), max(shares)) > _UNSEEN_CHANGE
         return len(shares) < _EDGE_FRAMES and (bridged or uneven)
 
-    return [part for n, part in enumerate(parts) if not is_glitch(n)] or parts
+    whole = StableSegment(sum((part.frames for part in parts), ()), False)
+    return [part for n, part in enumerate(parts) if not is_glitch(n)] or [whole]
 
 
 def _differs(earlier: StableSegment, later: StableSegment) -> bool:
+    """A change in area must stand clear of the scatter of the frames before it."""
+    changes = (
+        _relative(one.food_share, later.opening_share) for one in earlier.frames[-_EDGE_FRAMES:]
+    )
     return (
-        abs(_change(earlier, later)) > _UNSEEN_CHANGE
+        min(map(abs, changes)) > _UNSEEN_CHANGE
         or _has_intruder(later.frames[0], earlier.frames)
         or all(_has_intruder(one, later.frames) for one in earlier.frames[-2:])
     )
