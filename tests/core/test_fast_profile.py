@@ -2,9 +2,11 @@
 
 import csv
 import io
+import pickle
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from PIL import Image
 
 import perbite_tui
 from perbite_core import measure
+from perbite_core.reporting import overlay
 
 DEMO = Path(perbite_tui.__file__).with_name("demo")
 TRUTH = {
@@ -43,6 +46,15 @@ def test_white_food_on_a_white_plate_is_found_and_the_clean_plate_is_bare():
         float(TRUTH["mash", "before"]["true_volume_ml"]), rel=0.5
     )
     assert (after.volume_ml, result.pairs[0].consumed_share) == (0, 1)
+
+
+def test_an_overlay_is_drawn_once_and_only_when_it_is_read():
+    with patch("perbite_core.reporting.overlay.draw", wraps=overlay.draw) as draw:
+        (state,) = measure([DEMO / "roll_before.jpg"], 240).states
+        assert draw.call_count == 0
+        assert Image.open(io.BytesIO(state.overlay.read())).height == 540
+        assert pickle.loads(pickle.dumps(state)).overlay.read() == state.overlay.read()
+        assert draw.call_count == 1
 
 
 def test_no_plate_and_two_plates_fail_with_the_cause(tmp_path):
