@@ -16,7 +16,13 @@ from tests.ray.lab import PATIENCE_S, ended, wait_until
 
 
 def held_part_way(lab):
-    wait_until(lambda: len(lab.done()) >= 2 and (2, "after") in lab.segmented())
+    """Waits until the rigged state has taken its order, and the others have got as far as they can.
+
+    Ray ends a driver on the spot if its raylet dies in the middle of a call to it.
+    """
+    wait_until(lambda: len(lab.done()) >= 4 and not list(lab.control.glob("*.order")))
+    wait_until(lambda: (2, "before") in lab.segmented())
+    time.sleep(1)
     return lab.done()
 
 
