@@ -47,7 +47,7 @@ def test_each_gpu_gets_a_worker_that_loads_once_and_a_crash_in_geometry_reloads_
         child
         for node in nodes
         for child in psutil.Process(node.pid).children()
-        if child.cmdline()[0].startswith("ray::Worker") and child.pid not in working(lab)
+        if child.name().startswith("ray::Worker") and child.pid not in working(lab)
     ]
     assert len(geometry) == 2
     geometry[0].kill()
