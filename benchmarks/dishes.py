@@ -2,7 +2,7 @@
 
     python -m benchmarks.dishes EXAMPLES
 
-EXAMPLES is from `python -m training.examples dishes`. Each dish's true outline is used.
+EXAMPLES is from `python -m training.fit.examples dishes`. Each dish's true outline is used.
 """
 
 import argparse
@@ -10,17 +10,17 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from perbite_core.scale.rim import camera_from_rim
 
 from perbite_core.errors import Unmeasurable
 from perbite_core.models.fast.heads import Heads
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import mask_of
-from perbite_core.scale.rim import camera_from_rim
 from perbite_core.segmentation.observing import BARE_PROBABILITY
 from perbite_core.vessels import checks
 from perbite_core.vessels.rim import fit_rim
-from training.examples import stored_view
-from training.fit import is_held_out
+from training.fit.examples import stored_view
+from training.fit.heads import is_held_out
 
 
 def verdicts(heads: Heads, example) -> dict[str, bool]:

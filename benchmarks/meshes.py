@@ -13,6 +13,7 @@ from typing import Protocol
 
 import numpy as np
 import trimesh
+from perbite_core.scale.rim import camera_from_rim
 from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -25,10 +26,9 @@ from perbite_core.reconstruction.depth.completion import food_from_points
 from perbite_core.reconstruction.generated.silhouette_fit import fit_silhouette
 from perbite_core.records.observation import TYPICAL_FOCAL_35MM
 from perbite_core.scale.metric_depth import plate_diameter_mm
-from perbite_core.scale.rim import camera_from_rim
 from perbite_core.vessels.in_mesh.extraction import food_on_plate
-from perbite_core.vessels.plate import Plate
 from perbite_core.vessels.rim import fit_rim
+from perbite_core.vessels.vessel import Vessel
 
 Row = dict[str, str]
 _EXIF_IFD, _FOCAL_35MM_TAG = 0x8769, 0xA405
@@ -105,7 +105,7 @@ def view_of(folder: Path, row: Row) -> tuple[Mask, Mask, Camera, Plate]:
     exif = Image.open(folder / row["image"]).getexif().get_ifd(_EXIF_IFD)
     focal_35mm = exif.get(_FOCAL_35MM_TAG, TYPICAL_FOCAL_35MM)
     intrinsics = Intrinsics.from_35mm(food.shape[1], food.shape[0], focal_35mm)
-    dish = Plate.typical(float(row["plate_diameter_mm"]))
+    dish = Vessel.round(float(row["plate_diameter_mm"]))
     return food, plate, camera_from_rim(fit_rim(plate, food).conic, intrinsics, dish), dish
 
 

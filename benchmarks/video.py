@@ -1,4 +1,4 @@
-"""How well states and bites are found in the videos that `training.eating` renders.
+"""How well states and bites are found in the videos that `training.scenes.eating` renders.
 
 python benchmarks/video.py VIDEOS WORK
 """

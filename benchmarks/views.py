@@ -2,7 +2,7 @@
 
     python -m benchmarks.views EXAMPLES FOODS
 
-EXAMPLES is from `python -m training.examples shapes`. Both photos' true masks are used.
+EXAMPLES is from `python -m training.fit.examples shapes`. Both photos' true masks are used.
 """
 
 import argparse
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from perbite_core.scale.rim import camera_from_rim
 
 from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.camera import Camera
@@ -21,20 +22,19 @@ from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import mask_blob
 from perbite_core.records.meal import Reconstruction
 from perbite_core.records.observation import CalibratedView, Photo
-from perbite_core.scale.rim import camera_from_rim
 from perbite_core.segmentation import stages
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.vessel import Vessel
 from training import examples, scene
-from training.calibrate import measured
-from training.fit import is_held_out
-from training.render import Renderer
-from training.scans import Scans
+from training.fit.calibrate import measured
+from training.fit.heads import is_held_out
+from training.scenes.render import Renderer
+from training.scenes.scans import Scans
 
 ELEVATIONS_DEG = {"nearly edge-on": (6, 14), "from 20 to 40 degrees": (20, 40)}
 _FIRST_FRUIT = 6000
 
 
-def located(renderer: Renderer, camera: Camera, vessel: Plate) -> CalibratedView:
+def located(renderer: Renderer, camera: Camera, vessel: Vessel) -> CalibratedView:
     intrinsics = camera.intrinsics
     whole = Roi(0, 0, intrinsics.width, intrinsics.height)
     food, plate = (

@@ -21,7 +21,7 @@ class Settings(BaseModel):
     segmenter: Annotated[SegmenterSpec, Field(discriminator="name")] = Sam2Spec()
     shape: Annotated[ShapeSpec, Field(discriminator="name")] = PriorSpec()
     prior: PriorSpec = PriorSpec()
-    """For judging the dish. Where it also gives the shape, `shape` serves for both."""
+    """For finding the dishes. Where it also gives the shape, `shape` serves for both."""
     moge: MogeSpec = MogeSpec()
     """For the scale cues. Where MoGe-2 also gives the shape, `shape` serves for both."""
     check_scale: bool = False
@@ -66,12 +66,19 @@ class Settings(BaseModel):
         return isinstance(self.shape, GeneratorSpec)
 
     @property
-    def needs_diameter(self) -> bool:
-        return not self.estimate_diameter and self.scale == "plate"
+    def estimates_scale(self) -> bool:
+        return self.estimate_diameter or self.scale == "moge"
 
     @property
     def inspector(self) -> PriorSpec:
-        return self.shape if isinstance(self.shape, PriorSpec) else self.prior
+        prior = self.shape if isinstance(self.shape, PriorSpec) else self.prior
+        # One copy of DINOv2 serves, wherever it is named.
+        named = getattr(self.segmenter, "dino_weights", None)
+        return prior.model_copy(update={"dino_weights": named}) if named else prior
+
+    @property
+    def shaper(self) -> ShapeSpec:
+        return self.inspector if isinstance(self.shape, PriorSpec) else self.shape
 
     @property
     def depth_model(self) -> MogeSpec:
@@ -80,8 +87,8 @@ class Settings(BaseModel):
     def models(self) -> list[ModelSpec]:
         """Every model that measuring a photo may call on."""
         uses_cue = self.generates and (self.check_scale or self.scale == "moge")
-        input_channels = [self.depth_model] if uses_cue or self.estimate_diameter else []
-        return list(dict.fromkeys([self.segmenter, self.inspector, self.shape, *input_channels]))
+        cues = [self.depth_model] if uses_cue or self.estimate_diameter else []
+        return list(dict.fromkeys([self.segmenter, self.inspector, self.shaper, *cues]))
 
 
 def load_settings(

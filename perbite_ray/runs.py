@@ -13,7 +13,8 @@ from perbite_core.errors import InputRefused, PerBiteError
 from perbite_core.execution.launch import Launch
 from perbite_core.inputs.foods import with_food_table
 from perbite_core.inputs.manifest import read_study
-from perbite_core.inputs.quantities import PLATE_DIAMETER_MM
+from perbite_core.inputs.quantities import CAMERA_HEIGHT_MM, PLATE_DIAMETER_MM
+from perbite_core.inputs.tableware import read_tableware
 from perbite_core.models.loaded import fetch_models
 from perbite_core.models.spec import ModelSpec
 from perbite_core.settings import Settings
@@ -45,6 +46,8 @@ def run(
     *,
     settings: Settings | None = None,
     foods: str | PathLike[str] | None = None,
+    tableware: str | PathLike[str] | None = None,
+    camera_height_mm: float | str | None = None,
     address: str | None = None,
     observer: Observer | None = None,
 ) -> None:
@@ -56,8 +59,13 @@ def run(
     settings, observer = settings or Settings(), observer or Observer()
     folder, address = RunFolder(Path(out)), session.cluster_address(address)
     folder.refuse_unless_usable()
-    diameter_mm = PLATE_DIAMETER_MM.parse_optional(plate_diameter_mm)
-    study = read_study(Path(source), diameter_mm, needs_diameter=settings.needs_diameter)
+    study = read_study(
+        Path(source),
+        PLATE_DIAMETER_MM.parse_optional(plate_diameter_mm),
+        tableware=read_tableware(Path(tableware)) if tableware else None,
+        camera_height_mm=CAMERA_HEIGHT_MM.parse_optional(camera_height_mm),
+        estimates_scale=settings.estimates_scale,
+    )
     study = with_food_table(study, Path(foods)) if foods else study
     has_photos = any(item.video or state.views for item in study.items for state in item.states)
     models = settings.models() if has_photos else []

@@ -32,6 +32,7 @@ for command in (
     pruning.prune,
     scoring.score,
     measuring.demo,
+    setting_up.marker,
     setting_up.doctor,
     setting_up.fetch,
 ):
@@ -52,7 +53,7 @@ def perbite(
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Measure how much food was eaten from photos of a plate before and after a meal."""
+    """Measure how much food was eaten from photos taken before and after a meal."""
 
 
 def main() -> None:

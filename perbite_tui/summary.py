@@ -17,6 +17,10 @@ _SECTIONS = {
             true_before_ml - true_after_ml AS true_consumed_ml,
             CASE WHEN NOT monotonic THEN list_prepend('grew', flags) ELSE flags END AS flags
         FROM _pairs WHERE status IN ('done', 'failed') ORDER BY before_state_id""",
+    "dishes": """
+        SELECT item, dish, coalesce(tableware, kind) AS "is", before_ml, after_ml, consumed_ml,
+            round(100 * consumed_share)::INT || '%' AS eaten, missing_reason
+        FROM dish_intake QUALIFY count(*) OVER (PARTITION BY item) > 1 ORDER BY state_id, dish""",
     "single states": """
         SELECT item, state, volume_ml, true_volume_ml, flags FROM _lines
         WHERE status = 'done' AND item NOT IN (SELECT item FROM _lines WHERE position = 1)

@@ -18,10 +18,10 @@ from perbite_core.records.codec import mask_blob
 from perbite_core.records.observation import CalibratedView, Segmentation
 from perbite_core.records.predictions import Inspection, Instance, Instances, Thickness
 from perbite_core.settings import Settings
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.vessel import Vessel
 
 DIAMETER_MM = 240
-VESSEL = Plate.typical(DIAMETER_MM)
+VESSEL = Vessel.round(DIAMETER_MM)
 SLAB_MM = 10
 TABLE, PLATE, FOOD, HAND = (20, 20, 120), (240, 240, 240), (220, 30, 30), (30, 200, 30)
 

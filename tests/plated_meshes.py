@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from perbite_core.arrays import Floats, Mask
 from perbite_core.geometry.camera import Camera, Intrinsics
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.vessel import Vessel
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def without_faces(mesh: trimesh.Trimesh, dropped: Mask) -> trimesh.Trimesh:
     return trimesh.Trimesh(mesh.vertices, mesh.faces[~dropped], process=False)
 
 
-PLATE = Plate.typical(240)
+PLATE = Vessel.round(240)
 
 
 def camera_at(elevation_deg: float) -> Camera:
@@ -104,7 +104,7 @@ class View:
     plate_mask: Mask
 
 
-def photograph(food: trimesh.Trimesh, camera: Camera, plate: Plate = PLATE) -> View:
+def photograph(food: trimesh.Trimesh, camera: Camera, plate: Vessel = PLATE) -> View:
     """What the camera sees of the food on its own plate."""
     intrinsics = camera.intrinsics
     pixels = np.dstack(

@@ -7,7 +7,7 @@ import torch
 from perbite_core.models.fast.heads import Heads
 from perbite_core.models.fast.specs import PriorSpec
 from training import calibrate, examples, fit
-from training.scans import Scans
+from training.scenes.scans import Scans
 
 
 @pytest.mark.parametrize(

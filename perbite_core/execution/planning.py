@@ -73,7 +73,7 @@ class Plan:
             observed = self.file(item.video.path), item.video.focal_35mm
         else:
             observed = [self._observed(state) for state in item.states]
-        return key_of(self._method_key, item.plate_diameter_mm, item.plate_depth_mm, observed)
+        return key_of(self._method_key, item.sizes, observed)
 
     def _observed(self, state: State) -> list[Any]:
         def blobs(*files: Path | Blob | None) -> list[Blob | None]:

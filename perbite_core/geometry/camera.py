@@ -67,6 +67,13 @@ class Camera:
         """How far the photo's rows are from level."""
         return math.degrees(math.asin(min(abs(self.axes[0][2]), 1)))
 
+    def in_frame(self, origin_mm: Floats, yaw: float) -> "Camera":
+        """The same camera, in a frame at that origin whose x axis is turned by `yaw` about z."""
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        basis = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+        position_mm = (np.array(self.position_mm) - origin_mm) @ basis
+        return Camera.posed(self.intrinsics, position_mm, np.array(self.axes) @ basis)
+
     def to_camera(self, points_mm: Floats) -> Floats:
         return np.asarray((points_mm - self.position_mm) @ np.array(self.axes).T)
 
@@ -84,6 +91,13 @@ class Camera:
     def unproject(self, pixels: Floats, depth_mm: Floats) -> Floats:
         """(..., 3) points at the given depths along the optical axis."""
         return self.rays(pixels) * depth_mm[..., None] + self.position_mm
+
+
+def towards(ray: Floats) -> Floats:
+    """The least rotation of a camera that aims it along a ray of its own frame; axes in rows."""
+    x, y, z = normalised(ray)
+    k = 1 / (1 + z)
+    return np.array([[1 - k * x * x, -k * x * y, -x], [-k * x * y, 1 - k * y * y, -y], [x, y, z]])
 
 
 def normalised(vector: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from perbite_core.arrays import Mask
+from perbite_core.arrays import Floats, Mask
 
 
 def connected_components(mask: Mask, most: int | None = None) -> list[Mask]:
@@ -27,6 +27,24 @@ def convex_hull(mask: Mask) -> Mask:
     if contours:
         cv2.fillConvexPoly(canvas, cv2.convexHull(np.concatenate(contours)), 1)
     return canvas > 0
+
+
+def hull_points(mask: Mask, count: int) -> Floats:
+    """(count, 2) pixels along the convex hull of the mask, less its specks."""
+    contours, _ = cv2.findContours(
+        mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    areas = [cv2.contourArea(one) for one in contours]
+    large = [one for one, area in zip(contours, areas, strict=True) if area >= 0.05 * max(areas)]
+    return resampled(cv2.convexHull(np.concatenate(large))[:, 0].astype(float), count)
+
+
+def resampled(loop: Floats, count: int) -> Floats:
+    """Points at even steps along a closed polygon."""
+    closed = np.vstack([loop, loop[:1]])
+    along = np.append(0, np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1)))
+    steps = np.linspace(0, along[-1], count, endpoint=False)
+    return np.column_stack([np.interp(steps, along, axis) for axis in closed.T])
 
 
 def dilated(mask: Mask, side_px: int) -> Mask:

@@ -33,6 +33,17 @@ class Roi:
         grid = np.meshgrid(self.left + steps * self.width, self.top + steps * self.height)
         return np.asarray(np.stack(grid, axis=-1) - 0.5)
 
+    def to_photo(self, cells: Floats, size: int) -> Floats:
+        """(..., 2) places on the grid, as x, y, in photo coordinates."""
+        scale = np.array([self.width, self.height]) / size
+        return np.asarray((cells + 0.5) * scale + [self.left - 0.5, self.top - 0.5])
+
+    def iou(self, other: "Roi") -> float:
+        wide = min(self.left + self.width, other.left + other.width) - max(self.left, other.left)
+        high = min(self.top + self.height, other.top + other.height) - max(self.top, other.top)
+        common = max(wide, 0) * max(high, 0)
+        return common / (self.width * self.height + other.width * other.height - common)
+
     def crop(self, image: NDArray[Any], size: int) -> NDArray[Any]:
         """The region at size x size; what lies outside the photo is zero."""
         canvas = np.zeros((self.height, self.width, *image.shape[2:]), image.dtype)

@@ -76,6 +76,13 @@ MANIFEST = (
         "length|equivalent|equiv|film|format",
         quantities.FOCAL_35MM,
     ),
+    Column(
+        "camera_height_mm",
+        "(?:camera|cam|lens)height|heightof(?:the)?(?:camera|lens)",
+        "above|over|table",
+        quantities.CAMERA_HEIGHT_MM,
+        lookalike="(?:camera|lens).*(?:height|distance)|(?:height|distance).*(?:camera|lens)",
+    ),
     TRUE_VOLUME,
     Column(
         "served_g",
@@ -92,6 +99,38 @@ MANIFEST = (
 )
 
 FOODS = (FOOD, DENSITY, replace(_KCAL, lookalike="energy|kcal|kj"), _KJ)
+
+PIECES = Column("tableware", "tableware|crockery|dishware", "names?|used|pieces?")
+
+_SIDE = f"{_DISH}|outer|outside|overall"
+TABLEWARE = (
+    Column("name", "name|tableware|piece|dish", "id", unless=("name",)),
+    Column("shape", "shape|outline|form", _DISH),
+    Column("kind", "kind|type|category", _DISH, unless=("kind",)),
+    Column(
+        "diameter_mm",
+        "diamet(?:er|re)|diam|dia",
+        _SIDE,
+        quantities.DISH_SIDE_MM,
+        lookalike="diam|radius",
+    ),
+    Column("length_mm", "length|long|len", _SIDE, quantities.DISH_SIDE_MM, lookalike="length"),
+    Column("width_mm", "width|wide|breadth", _SIDE, quantities.DISH_SIDE_MM, lookalike="width"),
+    Column(
+        "depth_mm",
+        "depth|deep",
+        f"{_DISH}|inside|inner",
+        replace(quantities.PLATE_DEPTH_MM, noun="depth of a dish", most=300),
+        lookalike="depth|height",
+    ),
+    Column(
+        "capacity_ml",
+        "capacity|vol(?:ume)?",
+        f"{_DISH}|to|brim(?:ful)?|full|total",
+        quantities.CAPACITY_ML,
+        lookalike="capacit|volume|holds",
+    ),
+)
 
 VOLUMES = (
     ITEM,

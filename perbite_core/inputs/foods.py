@@ -6,6 +6,7 @@ from pathlib import Path
 from perbite_core.errors import InputRefused
 from perbite_core.inputs.columns import FOOD, FOODS
 from perbite_core.inputs.headings import place
+from perbite_core.inputs.naming import folded
 from perbite_core.inputs.tables import Problems, counted, listed, read_table
 from perbite_core.records.study import Item, Study
 
@@ -23,9 +24,9 @@ def with_food_table(study: Study, path: Path) -> Study:
 
     def filled(item: Item) -> Item:
         food = next((state.labels[label] for state in item.states if label in state.labels), "")
-        if food and _folded(food) not in table:
+        if food and folded(food) not in table:
             unlisted[food] = None
-        known = table.get(_folded(food), {})
+        known = table.get(folded(food), {})
         taken = {
             name: value for name, value in known.items() if getattr(item.serving, name) is None
         }
@@ -43,13 +44,9 @@ def _read(path: Path) -> tuple[dict[str, dict[str, float]], list[str]]:
     for row in read.rows:
         if "food" not in row.cells:
             problems.add(row, "food", "it is empty. Name the food.")
-        elif table.setdefault(_folded(row.cells["food"]), row.numbers) != row.numbers:
+        elif table.setdefault(folded(row.cells["food"]), row.numbers) != row.numbers:
             problems.add(row, "food", "this food is listed twice, with different values. Keep one.")
     problems.refuse_if_any()
     if not any(table.values()):
         raise InputRefused(f"{path} has no values under {' or '.join(_VALUES)}. Fill some in.")
     return table, read.described(counted(len(table), "food"), "Not used")
-
-
-def _folded(food: str) -> str:
-    return " ".join(food.casefold().split())

@@ -1,15 +1,26 @@
 """A manifest or a folder, checked as a whole and turned into a `Study`."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from perbite_core.errors import InputRefused
-from perbite_core.inputs.columns import FILES, MANIFEST, OBSERVATIONS, PAIR, PER_STATE, SERVING
+from perbite_core.inputs.columns import (
+    FILES,
+    MANIFEST,
+    OBSERVATIONS,
+    PAIR,
+    PER_STATE,
+    PIECES,
+    SERVING,
+)
 from perbite_core.inputs.files import FileFinder
 from perbite_core.inputs.folders import folder_rows
+from perbite_core.inputs.headings import place
 from perbite_core.inputs.naming import check_pairing, item_of, state_of, state_order
 from perbite_core.inputs.tables import Problems, Row, counted, listed, read_table
+from perbite_core.inputs.tableware import Tableware
 from perbite_core.inputs.wide import long_form
 from perbite_core.records.study import (
     MAX_STATES,
@@ -17,7 +28,9 @@ from perbite_core.records.study import (
     PHOTO_SUFFIXES,
     VIDEO_SUFFIXES,
     Item,
+    Piece,
     Serving,
+    Sizes,
     State,
     Study,
     Truth,
@@ -25,6 +38,10 @@ from perbite_core.records.study import (
     View,
 )
 
+NO_SIZE = (
+    "No size is given, so only the share eaten is measured, unless the photos show the card from "
+    "`perbite marker`"
+)
 _COLUMNS = {column.name for column in MANIFEST} - set(PAIR)
 _LAYOUTS = (
     ("item", "state", "image"),
@@ -45,13 +62,16 @@ class _Entry:
 
 
 def read_study(
-    source: Path, plate_diameter_mm: float | None, *, needs_diameter: bool = True
+    source: Path,
+    plate_diameter_mm: float | None = None,
+    *,
+    tableware: Tableware | None = None,
+    camera_height_mm: float | None = None,
+    estimates_scale: bool = False,
 ) -> Study:
-    """`plate_diameter_mm` stands in wherever the manifest gives none."""
+    """The two lengths stand in wherever the manifest gives none."""
     problems, table = Problems(source), None
     if source.is_dir():
-        if needs_diameter and plate_diameter_mm is None:
-            raise InputRefused("A folder needs the plate's size: add, say, --plate-diameter 24cm.")
         rows, notes = folder_rows(source)
     elif source.suffix.lower() in (*PHOTO_SUFFIXES, *VIDEO_SUFFIXES):
         raise InputRefused(
@@ -72,31 +92,40 @@ def read_study(
             entries.setdefault(name, []).append(entry)
     named = ((one.row, one.values.get("state")) for own in entries.values() for one in own)
     check_pairing(named, problems)
-    items = tuple(_item(name, own, plate_diameter_mm, problems) for name, own in entries.items())
-    for item, own in zip(items, entries.values(), strict=True):
-        typed = any(entry.row.value("plate_diameter_mm") for entry in own)
-        if needs_diameter and item.plate_diameter_mm is None and not typed:
-            problem = "no diameter. Fill it in, or give one for all plates with --plate-diameter."
-            problems.add(own[0].row, "plate_diameter_mm", problem)
+    labels = [name for name in table.names if name not in table.headings] if table else []
+    naming = next((labels[position] for position in place(labels, [PIECES])), None)
+    usual = Sizes(plate_diameter_mm, None, camera_height_mm)
+    items = tuple(
+        _item(name, own, _sizes(own, usual, tableware, naming, problems), problems)
+        for name, own in entries.items()
+    )
     problems.refuse_if_any()
     alone = [item.name for item in items if len(item.states) == 1]
     notes += listed("Only one state, so no amount eaten", alone)
+    if not estimates_scale:
+        notes += listed(NO_SIZE, [item.name for item in items if not item.sizes.gives_scale])
+    if naming and not tableware:
+        notes.append(f"The column {naming} is only a label, as no --tableware table was given.")
     content = counted(len(items), "item")
     reading = table.described(content, "Labels") if table else [f"Read {source}: {content}."]
-    defaults = _defaults(list(entries.values()), plate_diameter_mm)
-    return Study(items, tuple(notes), (*reading, *defaults))
+    reading += _defaults(list(entries.values()), usual, estimates_scale)
+    return Study(items, tuple(notes), (*reading, *(tableware.reading if tableware else ())))
 
 
-def _defaults(items: list[list[_Entry]], diameter_mm: float | None) -> list[str]:
+def _defaults(items: list[list[_Entry]], usual: Sizes, estimates_scale: bool) -> list[str]:
     """How many rows belong to an item that gives no size of its own."""
+    diameter_mm, height_mm = usual.plate_diameter_mm, usual.camera_height_mm
     stand_ins = {
-        "plate_diameter_mm": f"{diameter_mm:g} mm" if diameter_mm else "an estimate",
-        "plate_depth_mm": "a typical plate's",
+        "plate_diameter_mm": f"{diameter_mm:g} mm"
+        if diameter_mm
+        else "an estimate" * estimates_scale,
+        "camera_height_mm": f"{height_mm:g} mm" if height_mm else "",
+        "plate_depth_mm": "the tableware's, or else as the dish looks",
     }
     total, notes = len({entry.row.place for own in items for entry in own}), []
     for column, stand_in in stand_ins.items():
         lacking = (own for own in items if not any(column in entry.values for entry in own))
-        if rows := {entry.row.place for own in lacking for entry in own}:
+        if stand_in and (rows := {entry.row.place for own in lacking for entry in own}):
             notes.append(f"  Default {column}, {stand_in}: {len(rows)} of {counted(total, 'row')}")
     return notes
 
@@ -117,23 +146,42 @@ def _entry(row: Row, finder: FileFinder, problems: Problems) -> _Entry:
     return _Entry(row, {column: value for column, value in values.items() if value is not None})
 
 
-def _item(name: str, entries: list[_Entry], default_mm: float | None, problems: Problems) -> Item:
-    diameter_mm = _agreed(entries, "plate_diameter_mm", problems) or default_mm
+def _sizes(
+    entries: list[_Entry],
+    usual: Sizes,
+    tableware: Tableware | None,
+    naming: str | None,
+    problems: Problems,
+) -> Sizes:
+    """`naming` is the label that lists an item's tableware."""
+    diameter_mm = _agreed(entries, "plate_diameter_mm", problems) or usual.plate_diameter_mm
+    height_mm = _agreed(entries, "camera_height_mm", problems) or usual.camera_height_mm
     depth_mm = _agreed(entries, "plate_depth_mm", problems)
-    if diameter_mm and depth_mm and depth_mm > 0.8 * diameter_mm:
+    if diameter_mm and depth_mm and depth_mm > 1.6 * diameter_mm:
         problem = f"{depth_mm:g} mm is too deep for a dish {diameter_mm:g} mm across."
         problems.add(entries[0].row, "plate_depth_mm", problem)
+    if not tableware:
+        return Sizes(diameter_mm, depth_mm, height_mm)
+    # States may list different pieces, as when a bowl is taken away.
+    named: Counter[Piece] = Counter()
+    for entry in entries if naming else ():
+        named |= Counter(problems.parsed(entry.row, str(naming), tableware.named) or ())
+    pieces = sorted(named.elements(), key=lambda piece: piece.name) or tableware.pieces.values()
+    return Sizes(diameter_mm, depth_mm, height_mm, tuple(pieces), is_listed=bool(named))
+
+
+def _item(name: str, entries: list[_Entry], sizes: Sizes, problems: Problems) -> Item:
     serving = Serving(*(_agreed(entries, column, problems) for column in SERVING))
     path = _agreed(entries, "video", problems)
     if path is None:
-        return Item(name, _states(entries, problems), diameter_mm, depth_mm, None, serving)
+        return Item(name, _states(entries, problems), sizes, None, serving)
     for entry in (entry for entry in entries if not entry.row.value("video")):
         problems.add(
             entry.row, "item", "this item has a video already. Give this row another name."
         )
     video = Video(path, _agreed(entries, "focal_35mm", problems))
     places = tuple(State(state, labels=_labels(entries, problems)) for state in PAIR)
-    return Item(name, places, diameter_mm, depth_mm, video, serving)
+    return Item(name, places, sizes, video, serving)
 
 
 def _states(entries: list[_Entry], problems: Problems) -> tuple[State, ...]:

@@ -54,3 +54,8 @@ def check_pairing(named: Iterable[tuple[Row, str | None]], problems: Problems) -
                 "Spell them alike if they are one plate."
             )
             problems.add(row, "item", problem)
+
+
+def folded(name: str) -> str:
+    """As it is looked up in a table, whatever its letter case and spacing."""
+    return " ".join(name.casefold().split())

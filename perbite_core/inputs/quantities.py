@@ -24,6 +24,7 @@ _SPELLINGS = {
     "kg": "kilo(?:gram)?s?",
     "oz": "ounces?",
     "ml": "millilit(?:er|re)s?",
+    "cl": "centilit(?:er|re)s?",
     "l": "lit(?:er|re)s?",
     "kcal": "(?:kilo)?calories",
     "kj": "kilojoules?",
@@ -107,6 +108,11 @@ class Quantity:
 
 PLATE_DIAMETER_MM = Quantity("plate diameter", "mm", LENGTHS_MM, 80, 600, typical=220)
 PLATE_DEPTH_MM = Quantity("plate depth", "mm", LENGTHS_MM, 0, 200, unit_needed_below=10)
+DISH_SIDE_MM = Quantity("size of a dish", "mm", LENGTHS_MM, 20, 1000, 220, unit_needed_below=40)
+CAPACITY_ML = Quantity(
+    "capacity", "ml", {"ml": 1, "cl": 10, "dl": 100, "cm3": 1, "cc": 1, "l": 1000}, 10, 20_000, 400
+)
+CAMERA_HEIGHT_MM = Quantity("camera height", "mm", LENGTHS_MM, 150, 3000, typical=500)
 FOCAL_35MM = Quantity("35 mm focal length", "mm", {"mm": 1}, 10, 300)
 VOLUME_ML = Quantity("volume", "ml", {"ml": 1, "cm3": 1, "cc": 1, "l": 1000}, 0, 20_000)
 SERVED_G = Quantity(

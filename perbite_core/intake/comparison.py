@@ -21,6 +21,24 @@ def compare_states(
 ) -> list[Estimate | None]:
     """None stands for a failed state. `seen_refills` are those at which a video saw food added."""
     calibration = calibration or fitted_calibration()
+    final, refills = settle(series, seen_refills, calibration)
+    flags = refill_flags(len(series), seen_refills)
+    return [
+        intervals.estimate(final, position, flags * (position in refills), calibration)
+        if food
+        else None
+        for position, food in enumerate(series)
+    ]
+
+
+def refill_flags(states: int, seen_refills: Collection[int]) -> tuple[str, ...]:
+    return ("refill", "maybe_swapped") if states == 2 and not seen_refills else ("refill",)
+
+
+def settle(
+    series: Sequence[Reconstruction | None], seen_refills: Collection[int], calibration: Calibration
+) -> tuple[dict[int, Reconstruction], set[int]]:
+    """Each measured state at its final volume, by position; and those that follow a refill."""
     servings: list[dict[int, Reconstruction]] = []
     for position, food in enumerate(series):
         if food is None:
@@ -36,14 +54,7 @@ def compare_states(
     final: dict[int, Reconstruction] = {}
     for serving in servings:
         final |= zip(serving, _falling(_compared([*serving.values()], calibration)), strict=True)
-    refills = {min(serving) for serving in servings[1:]}
-    flags = ("refill", "maybe_swapped") if len(series) == 2 and not seen_refills else ("refill",)
-    return [
-        intervals.estimate(final, position, flags * (position in refills), calibration)
-        if food
-        else None
-        for position, food in enumerate(series)
-    ]
+    return final, {min(serving) for serving in servings[1:]}
 
 
 def _grew(serving: list[Reconstruction], food: Reconstruction, calibration: Calibration) -> bool:

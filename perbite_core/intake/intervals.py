@@ -15,7 +15,6 @@ SPREADS_TO_90 = math.log(10)
 _Z = NormalDist().inv_cdf(0.95)
 _SETUP_ERROR = 0.12
 """Half an interval, in the log, for what calibration takes as known: mask, lens and plate depth."""
-_ESTIMATED_SCALE_ERROR = 0.5
 _SHARED_SETUP = 0.7
 """An item's states have one plate and one lens, and a mask each."""
 _UNSEEN_ML = 2.0
@@ -55,18 +54,18 @@ def _sigma(food: Reconstruction) -> float:
     return math.hypot(*_sigmas(food))
 
 
-def _sigmas(food: Reconstruction) -> tuple[float, float]:
-    """Of the shape, and of the setup."""
-    setup = _ESTIMATED_SCALE_ERROR if food.scale_estimated else _SETUP_ERROR
-    return SPREADS_TO_90 * food.log_spread / _Z, setup / _Z
+def _sigmas(food: Reconstruction) -> tuple[float, float, float]:
+    """Of the shape, of the setup, and of what all states share."""
+    return SPREADS_TO_90 * food.log_spread / _Z, _SETUP_ERROR / _Z, food.shared_error / _Z
 
 
 def _correlation(before: Reconstruction, after: Reconstruction, calibration: Calibration) -> float:
-    (shape, setup), (later_shape, later_setup) = _sigmas(before), _sigmas(after)
     compared = before.embedding and after.embedding
     of_shape = calibration.shared_error_compared if compared else calibration.shared_error
-    shared = of_shape * shape * later_shape + _SHARED_SETUP * setup * later_setup
-    return shared / (_sigma(before) * _sigma(after))
+    shared = np.sum(
+        np.prod([_sigmas(before), _sigmas(after), (of_shape, _SHARED_SETUP, 1)], axis=0)
+    )
+    return float(shared / (_sigma(before) * _sigma(after)))
 
 
 def _possible_ml(

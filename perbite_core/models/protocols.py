@@ -3,10 +3,20 @@
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 if TYPE_CHECKING:  # Settings are read without NumPy.
+    from collections.abc import Sequence
+
     from trimesh import Trimesh
 
     from perbite_core.arrays import Floats, Mask, Pixels
-    from perbite_core.records.predictions import Inspection, Instances, PointMap, Thickness
+    from perbite_core.geometry.roi import Roi
+    from perbite_core.records.predictions import (
+        FoodHint,
+        Inspection,
+        Instances,
+        PointMap,
+        Survey,
+        Thickness,
+    )
 
 
 class Model(Protocol):
@@ -14,15 +24,19 @@ class Model(Protocol):
 
 
 class Segmenter(Model, Protocol):
-    def segment(self, pixels: "Pixels", plate: "Mask | None" = None) -> "Instances":
-        """`plate` is a hint of which plate is meant, where the user has marked one."""
+    def segment(self, pixels: "Pixels", hints: "Sequence[FoodHint]") -> "Instances":
+        """`hints` say where the prior sees food, dish by dish."""
 
 
 class Prior(Model, Protocol):
-    def label_probabilities(self, picture: "Pixels") -> "Floats":
-        """(rows, columns, labels), of each `Label` over a square picture."""
+    def survey(self, pixels: "Pixels") -> "Survey": ...
 
-    def inspect(self, pixels: "Pixels", dish: "Mask") -> "Inspection": ...
+    def inspect(self, pixels: "Pixels", roi: "Roi") -> "Inspection":
+        """Of the dish that fills a square region."""
+
+    def label_probabilities(self, picture: "Pixels", stretch: float) -> "Floats":
+        """(rows, columns, labels), of each `Label` over a crop that was `stretch` times as wide
+        as high before it was made square."""
 
     def thickness(self, crop: "Pixels", input_channels: "Floats") -> "Thickness":
         """For a square crop of the food, and the `RayGrid.input_channels` over it."""

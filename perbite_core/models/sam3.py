@@ -1,5 +1,6 @@
 """SAM 3: food and plate masks from text prompts."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from transformers import Sam3Model, Sam3Processor
 from perbite_core.arrays import Mask, Pixels
 from perbite_core.errors import InputRefused
 from perbite_core.models.checkpoints import refuse_partial_load
-from perbite_core.records.predictions import Instance, Instances
+from perbite_core.records.predictions import FoodHint, Instance, Instances
 
 
 class Sam3:
@@ -35,7 +36,7 @@ class Sam3:
         self.food_tokens, self.plate_tokens = map(self._tokens, prompts)
 
     @torch.inference_mode()
-    def segment(self, pixels: Pixels, plate: Mask | None = None) -> Instances:
+    def segment(self, pixels: Pixels, hints: Sequence[FoodHint] = ()) -> Instances:
         image = self.processor(images=Image.fromarray(pixels[..., :3]), return_tensors="pt")
         encoding = self.model.get_vision_features(image["pixel_values"].to(self.device))
         food = self._find(encoding, self.food_tokens, pixels.shape[:2])

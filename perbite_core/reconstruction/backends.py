@@ -1,20 +1,37 @@
-"""From one calibrated view to a closed, metric mesh, by the kind of model in the settings."""
+"""From one dish in one view to a closed mesh, by the kind of model in the settings."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from perbite_core.errors import Unmeasurable
 from perbite_core.models.backends import DepthSpec, GeneratorSpec, ThicknessSpec
 from perbite_core.reconstruction.depth import stages as depth
+from perbite_core.reconstruction.filled import fill_solid, fills
 from perbite_core.reconstruction.generated import stages as generated
 from perbite_core.reconstruction.prior import stages as prior
 from perbite_core.reconstruction.solids import nothing_left
 from perbite_core.records.meal import Reconstruction
-from perbite_core.records.observation import CalibratedView, Observation
+from perbite_core.records.observation import CalibratedView, Observation, Segmentation
 from perbite_core.records.runner import Runner
-from perbite_core.scale.reference import Setup
+from perbite_core.records.setup import Ware
+from perbite_core.scale.references import EDGE_ON
 from perbite_core.segmentation.observing import is_bare
 from perbite_core.settings import Settings
-from perbite_core.vessels import checks
+from perbite_core.vessels.fill import hidden_level
+
+_MOST_HIDDEN = 0.2
+"""Of a vessel's depth, if it is to be called bare."""
+
+
+@dataclass(frozen=True)
+class DishView:
+    """One dish in one photo."""
+
+    seen: Observation
+    segmentation: Segmentation
+    ware: Ware
+    calibrated: CalibratedView | None
+    """None where a depth model is to give the scale."""
 
 
 @dataclass(frozen=True)
@@ -22,48 +39,50 @@ class Method:
     """What is decided once for an item, and holds for all of its states."""
 
     settings: Settings
-    setup: Setup
     crop_with_plate: bool
 
 
-async def reconstruct(
-    run: Runner, seen: Observation, view: CalibratedView | None, method: Method
-) -> Reconstruction:
-    """`view` is None where no scale reference places the camera."""
-    settings, setup, spec = method.settings, method.setup, method.settings.shape
-    _refuse_if_misleading(seen, view, method)
-    if is_bare(seen):
+async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruction:
+    settings, spec, view, ware = method.settings, method.settings.shaper, dish.calibrated, dish.ware
+    _refuse_if_unseen(dish)
+    if is_bare(dish.seen, dish.segmentation.detection):
         return nothing_left(view.camera if view else None)
-    if isinstance(spec, GeneratorSpec):
-        with_plate = method.crop_with_plate and view is not None
-        made = await generated.reconstruct(run, spec, seen, view, with_plate, setup, settings)
+    shared_error = ware.scale_error
+    if view and fills(view):
+        made, shared_error = (
+            await run(fill_solid, view),
+            math.hypot(shared_error, ware.capacity_error),
+        )
+    elif isinstance(spec, GeneratorSpec):
+        # Only a round plate can be found again in a generated mesh.
+        with_plate = bool(method.crop_with_plate and view and view.vessel.is_round)
+        with_plate &= ware.kind in ("plate", "bowl")
+        how = with_plate, ware.depth_source == "given", settings
+        made = await generated.reconstruct(run, spec, dish.seen, dish.segmentation, view, *how)
     elif view and isinstance(spec, ThicknessSpec):
         made = await prior.reconstruct(run, spec, view)
     else:
-        assert isinstance(spec, DepthSpec)
-        made = await depth.reconstruct(run, spec, seen, setup)
+        assert view and isinstance(spec, DepthSpec)
+        made = await depth.reconstruct(run, spec, dish.seen, view)
     if made.volume_ml <= 0:
         raise Unmeasurable(
             "The photo shows food, but none of it could be given a shape. "
             "Take the photo from closer, or correct the food_mask."
         )
-    return made
+    return replace(made, shared_error=math.hypot(made.shared_error, shared_error))
 
 
-def _refuse_if_misleading(seen: Observation, view: CalibratedView | None, method: Method) -> None:
-    setup, (_, segmentation) = method.setup, seen.segmented()
-    if setup.fault:
-        raise setup.fault
-    if view is None and method.settings.scale == "plate":
-        raise Unmeasurable("The plate's diameter could not be estimated. Give plate_diameter_mm.")
-    if segmentation.edge_on:
+def _refuse_if_unseen(dish: DishView) -> None:
+    detection, view = dish.segmentation.detection, dish.calibrated
+    if detection.edge_on:
+        raise Unmeasurable(EDGE_ON)
+    if dish.seen.view.food_mask or detection.food_share > 0.01:
+        return
+    if detection.appearance.kind == "covered":
+        raise Unmeasurable("It is sealed or covered, so what it holds cannot be seen.")
+    if detection.appearance.clear_probability > 0.5 and dish.ware.kind == "cup":
+        raise Unmeasurable("It is a clear cup, in which water cannot be told from nothing.")
+    if view and dish.ware.kind != "plate" and hidden_level(view.camera, view.vessel) > _MOST_HIDDEN:
         raise Unmeasurable(
-            "The plate is seen nearly edge-on, or only a strip of it is in view, so its rim gives "
-            "no scale. Hold the camera about 45 degrees above the table, facing the plate."
+            "Its near wall hides its floor, so it may not be empty. Hold the camera higher."
         )
-    # Whoever marks the plate vouches that it is round.
-    rim, inspection = segmentation.rim, None if seen.view.plate_mask else seen.inspection
-    if view and rim and inspection and checks.is_oval(rim, view.camera, inspection.round_aspect):
-        raise Unmeasurable(checks.OVAL)
-    if view and checks.is_bowl(setup.predicted_depth_per_diameter, view.plate.diameter_mm):
-        raise Unmeasurable(checks.BOWL)

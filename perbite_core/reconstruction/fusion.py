@@ -37,7 +37,7 @@ def fuse(shapes: tuple[Reconstruction, ...], views: tuple[CalibratedView, ...]) 
     weights = np.array([max(shape.log_spread, 0.01) ** -2 for shape in shapes])
     volume_ml = float(np.exp(np.average(np.log([s.volume_ml for s in shapes]), weights=weights)))
     spread = max(float(weights.sum() ** -0.5), _SHARED_ERROR * main.log_spread)
-    if main.scale_source != "plate_rim":  # A generated mesh was not built along any photo's rays.
+    if not main.along_rays:
         return _fused(resized(main, volume_ml), spread, used)
 
     mesh, own = mesh_of(main.mesh), views[0]

@@ -26,7 +26,7 @@ def scaled_along_rays(points_mm: Floats, view: CalibratedView, height_scale: flo
     """The points moved along their rays to `height_scale` times their distance from the plate."""
     camera = view.camera
     pixels = camera.project(points_mm)
-    support = view.plate.support_depth_mm(camera, pixels)
+    support = view.vessel.support_depth_mm(camera, pixels)
     return camera.unproject(
         pixels, support - height_scale * (support - camera.to_camera(points_mm)[:, 2])
     )
@@ -36,7 +36,7 @@ def height_likelihood(
     points_mm: Floats, own: CalibratedView, view: CalibratedView, food: Mask
 ) -> Floats | None:
     """The likelihood of each of HEIGHT_SCALES, up to 1, or None if none fits."""
-    other, plate = view.camera, view.plate
+    other, plate = view.camera, view.vessel
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     mm_per_px = other.to_camera(np.zeros(3))[2] / other.intrinsics.focal_px
@@ -49,7 +49,7 @@ def height_likelihood(
     across_mm, upward_mm, scale = (
         (60, 40, 0.1) if other.elevation_deg < GRAZING_DEG else (10, 8, 0.04)
     )
-    scale = scale if view.segmentation.rim_in_frame else 3 * scale
+    scale = scale if view.segmentation.detection.rim.in_frame else 3 * scale
     causes = np.stack(
         [across_mm * directions[:, 0], upward_mm * directions[:, 1], scale * radii_mm]
     )

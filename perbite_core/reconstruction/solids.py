@@ -6,6 +6,7 @@ from pathlib import PurePath
 import numpy as np
 import trimesh
 
+from perbite_core.arrays import Floats
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.mesh.volume import closed_volume_ml, effective_height_mm
 from perbite_core.inputs.meshes import ply_bytes, read_mesh
@@ -21,20 +22,50 @@ def solid_of(mesh: trimesh.Trimesh) -> tuple[Blob, float, float]:
 
 
 def resized(food: Reconstruction, volume_ml: float) -> Reconstruction:
-    return replace(food, mesh=rescale(food.mesh, volume_ml / food.volume_ml), volume_ml=volume_ml)
+    mesh = gathered(((food.mesh, volume_ml / food.volume_ml, None),), None)
+    return replace(food, mesh=mesh, volume_ml=volume_ml)
 
 
 def nothing_left(camera: Camera | None) -> Reconstruction:
-    return Reconstruction(*solid_of(trimesh.Trimesh()), "plate_rim", camera, flags=("bare_plate",))
+    return Reconstruction(*solid_of(trimesh.Trimesh()), camera=camera, flags=("bare_plate",))
 
 
 def mesh_of(blob: Blob) -> trimesh.Trimesh:
     return read_mesh(blob.read(), PurePath(blob.name).suffix)
 
 
-def rescale(mesh: Blob, volume_ratio: float) -> Blob:
+def gathered(meshes: tuple[tuple[Blob, float, Camera | None], ...], camera: Camera | None) -> Blob:
+    """One mesh of several, each rescaled by its volume ratio and brought to one frame.
+
+    Each comes with one photo's camera in its own frame, and `camera` is that in the common one.
+    A mesh that the photo does not show is set beside the others.
+    """
+    solids: list[trimesh.Trimesh] = []
+    for mesh, volume_ratio, own in meshes:
+        solid = _rescaled(mesh, volume_ratio)
+        solid.vertices = reframed(np.asarray(solid.vertices), own, camera)
+        if solids and not (own and camera):
+            edge_mm = max(one.bounds[1, 0] for one in solids)
+            solid.apply_translation([edge_mm + 50 - solid.bounds[0, 0], 0, 0])
+        solids.append(solid)
+    return Blob("mesh.ply", ply_bytes(trimesh.util.concatenate(solids)))
+
+
+def reframed(points_mm: Floats, own: Camera | None, camera: Camera | None) -> Floats:
+    """From one frame to another, given one camera's pose in each."""
+    if not (own and camera) or own == camera:
+        return points_mm
+    return np.asarray(own.to_camera(points_mm) @ np.array(camera.axes) + camera.position_mm)
+
+
+def base_mm(solid: trimesh.Trimesh) -> Floats:
+    """The middle of the bottom of its bounding box."""
+    return np.append(solid.bounds.mean(axis=0)[:2], solid.bounds[0, 2])
+
+
+def _rescaled(mesh: Blob, volume_ratio: float) -> trimesh.Trimesh:
     """Scaled about the middle of its base, so that it still rests on the plate."""
     solid = mesh_of(mesh)
-    base = np.append(solid.bounds.mean(axis=0)[:2], solid.bounds[0, 2])
+    base = base_mm(solid)
     solid.vertices = base + (solid.vertices - base) * np.cbrt(volume_ratio)
-    return Blob("mesh.ply", ply_bytes(solid))
+    return solid

@@ -1,120 +1,120 @@
-"""From the views of one state, or its mesh, to its dishes and their portions."""
+"""From the views of one state, or its mesh, to its dishes."""
 
+from collections import Counter
 from dataclasses import replace
 
 from perbite_core.errors import Fault, Unmeasurable
-from perbite_core.reconstruction.backends import Method, reconstruct
-from perbite_core.reconstruction.fusion import fuse
-from perbite_core.reconstruction.height_scale import GRAZING_DEG
+from perbite_core.reconstruction.backends import DishView, Method
+from perbite_core.reconstruction.dishes import measure_dish
 from perbite_core.reconstruction.plated_mesh import measure_mesh
-from perbite_core.records.meal import Dish, MeasuredState, Portion, Reconstruction
-from perbite_core.records.observation import CalibratedView, Observation
-from perbite_core.records.runner import Runner, survivors
-from perbite_core.records.study import Item
-from perbite_core.scale.reference import Setup
+from perbite_core.records.blobs import Blob
+from perbite_core.records.flags import raised
+from perbite_core.records.meal import Dish, MeasuredState, Portion
+from perbite_core.records.observation import CalibratedView
+from perbite_core.records.runner import Runner
+from perbite_core.records.setup import NO_SCALE, Ware
+from perbite_core.records.study import Item, Sizes
+from perbite_core.scale.choosing import PlacedView
 from perbite_core.segmentation.observing import shows_food
 from perbite_core.settings import Settings
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.vessel import Vessel, kind_by_depth
 
-STRAIGHT_DOWN_DEG = 80
-_DEEP_PER_DIAMETER = 0.16
 _NOTHING_SERVED = (
     "No food was found on the plate before the meal. If there is some, supply a food_mask; "
     "if not, check that before and after have not been swapped."
 )
 
-_SingleView = tuple[Observation, CalibratedView | None, Reconstruction]
 
-
-def choose_method(settings: Settings, setup: Setup, views: list[list[Observation]]) -> Method:
-    plated = (seen.segmented()[1] for own in views for seen in own if seen.inspection)
-    whole_rims = all(segmentation.rim_in_frame for segmentation in plated)
-    with_plate = whole_rims if settings.crop == "auto" else settings.crop == "plate"
-    return Method(settings, setup, with_plate)
+def choose_method(settings: Settings, views: list[list[PlacedView]]) -> Method:
+    dishes = (one.detection for own in views for view in own for one in view.seen.dishes)
+    whole_rims = all(one.rim.in_frame for one in dishes if one.role == "vessel" and not one.edge_on)
+    return Method(settings, whole_rims if settings.crop == "auto" else settings.crop == "plate")
 
 
 async def measure_state(
-    run: Runner, item: Item, position: int, views: list[Observation], method: Method
+    run: Runner, item: Item, position: int, views: list[PlacedView], method: Method
 ) -> MeasuredState:
-    state, main, camera = item.states[position], views[0] if views else None, None
+    state = item.states[position]
+    measured = MeasuredState(state.name, observation=views[0].seen if views else None)
     try:
         if state.mesh:
-            size_mm = item.plate_diameter_mm, item.plate_depth_mm
-            food, plate_size_mm = await run(measure_mesh, run.file(state.mesh), *size_mm)
-            dish = Dish(1, Plate(*plate_size_mm), "mesh", (Portion(food),), food.flags)
-        else:
-            main, view, food = await _fused(run, views, method)
-            food = replace(food, scale_estimated=True) if method.setup.is_estimated else food
-            camera = food.camera or (view.camera if view else None)
-            dish = _dish(main, view, food, len(views), method.setup)
-        if food.volume_ml == 0 and position == 0 and state.name != "after":
-            raise Unmeasurable(_NOTHING_SERVED)
-    except (Unmeasurable, Fault) as error:
-        return MeasuredState(state.name, observation=main, error=error)
-    return MeasuredState(state.name, (dish,), main, camera)
-
-
-async def _fused(run: Runner, views: list[Observation], method: Method) -> _SingleView:
-    """The view that tells most, with the shape that all the views give together."""
-
-    async def alone(seen: Observation) -> _SingleView:
-        view = method.setup.calibrate(seen)
-        return seen, view, await reconstruct(run, seen, view, method)
-
-    measured = await survivors(run, map(alone, views))
-    # Food that one photo shows is there, whatever another misses.
-    usable = [one for one in measured if one[2].volume_ml]
-    if not usable:
-        if any(map(shows_food, views)):
-            raise Unmeasurable(
-                "One photo shows a bare plate, and another, which cannot be measured, shows food. "
-                "Check that both are of this state, or supply a food_mask."
+            measured = replace(
+                measured, dishes=(await _of_mesh(run, run.file(state.mesh), item.sizes),)
             )
-        seen, view, bare = min(measured, key=lambda one: _is_grazing(one[1]))
-        return seen, view, replace(bare, views_used=len(measured))
-    usable.sort(key=lambda one: (_is_grazing(one[1]), one[2].log_spread))
-    seen, view, food = usable[0]
-    edge_on = [
-        s for s in views if s.segmentation and s.segmentation.edge_on and s.segmentation.food_share
-    ]
-    if len(usable) + len(edge_on) == 1:
-        return usable[0]
-
-    # From a grazing angle the plate says little of distance, so only the silhouette is used.
-    shapes = tuple(one for other, own, one in usable if other is seen or not _is_grazing(own))
-    # Each view keeps the camera that its mesh was built with, whose focal length may be estimated.
-    placed = [
-        replace(own, camera=one.camera) if own and one.camera else own for _, own, one in usable
-    ]
-    estimated = food.camera.intrinsics.focal_35mm if food.camera and food.focal_source else None
-    placed += [
-        method.setup.calibrate(other, estimated if other.focal[1] == "typical" else None)
-        for other in edge_on
-    ]
-    return seen, view, await run(fuse, shapes, tuple(filter(None, placed)))
+        else:
+            measured = await _of_photos(run, state.name, views, method)
+    except (Unmeasurable, Fault) as error:
+        return replace(measured, error=error)
+    has_food = any(food.volume_ml for food in measured.measured.values())
+    if not (has_food or measured.error) and position == 0 and state.name != "after":
+        return replace(measured, error=Unmeasurable(_NOTHING_SERVED))
+    return measured
 
 
-def _dish(
-    seen: Observation, view: CalibratedView | None, food: Reconstruction, views: int, setup: Setup
-) -> Dish:
-    _, segmentation = seen.segmented()
-    doubts = {
-        "grazing_view": _is_grazing(view),
-        "straight_down_view": view and view.camera.elevation_deg > STRAIGHT_DOWN_DEG,
-        "deep_dish": setup.predicted_depth_per_diameter > _DEEP_PER_DIAMETER,
-        "diameter_estimated": setup.is_estimated,
-        "view_left_out": food.views_used < views,
-    }
-    raised = (flag for flag, is_raised in doubts.items() if is_raised)
-    return Dish(
-        1,
-        view.plate if view else None,
-        ("given" if setup.depth_given else "typical") if view else None,
-        (Portion(food, segmentation.food_mask),),
-        tuple(dict.fromkeys([*segmentation.flags, *raised, *food.flags])),
-        segmentation.dish_mask,
+async def _of_mesh(run: Runner, mesh: Blob, sizes: Sizes) -> Dish:
+    round_ones = [piece for piece in sizes.tableware if piece.outline == "round"]
+    diameter_mm, depth_mm = sizes.plate_diameter_mm, sizes.plate_depth_mm
+    if diameter_mm is None and len(round_ones) == 1:
+        diameter_mm, depth_mm = round_ones[0].length_mm, depth_mm or round_ones[0].depth_mm
+    food, (diameter_mm, depth_mm) = await run(measure_mesh, mesh, diameter_mm, depth_mm)
+    ware = Ware(1, kind_by_depth(depth_mm / diameter_mm), "plate_rim", "mesh")
+    return Dish(ware, Vessel.round(diameter_mm, depth_mm), None, (Portion(food),), food.flags)
+
+
+async def _of_photos(
+    run: Runner, name: str, views: list[PlacedView], method: Method
+) -> MeasuredState:
+    of_views = [_dish_views(view, method.settings) for view in views]
+    by_id: dict[int, list[DishView]] = {}
+    for one in (one for own in of_views for one in own if one):
+        by_id.setdefault(one.ware.id, []).append(one)
+    if fault := next((v.seen.error for v in views if isinstance(v.seen.error, Fault)), None):
+        raise fault
+    if not by_id:
+        raise views[0].seen.error or Unmeasurable(str(views[0].setup.error))
+    results = await run.together(measure_dish(run, by_id[key], method) for key in sorted(by_id))
+
+    # The view that tells most is the one from which the most food was measured.
+    told: Counter[int] = Counter()
+    for dish, view in results:
+        told[id(view.seen)] += round(1 + 1000 * dish.food.volume_ml) if dish.food else 0
+    main = max(range(len(views)), key=lambda n: (told[id(views[n].seen)], any(of_views[n])))
+    in_main = {one.ware.id: one.calibrated for one in of_views[main] if one}
+    dishes = tuple(
+        replace(dish, camera=view.camera if (view := in_main.get(dish.ware.id)) else None)
+        for dish, _ in results
     )
+    unmeasured = [(dish, view) for dish, view in results if dish.error]
+    doubts = {
+        "dish_not_measured": unmeasured,
+        "view_left_out": not all(map(any, of_views)),
+    }
+    flags = (*raised(doubts), *dict.fromkeys(flag for view in views for flag in view.setup.flags))
+    ids = tuple(one and one.ware.id for one in of_views[main])
+    state = MeasuredState(name, dishes, views[main].seen, flags, ids=ids)
+    # Bare dishes must not read as an empty meal, beside one whose food could not be measured.
+    served = [
+        dish for dish, view in unmeasured if shows_food(view.seen, view.segmentation.detection)
+    ]
+    if not state.measured or (served and not any(f.volume_ml for f in state.measured.values())):
+        return replace(state, error=Unmeasurable(str((served or list(dishes))[0].error)))
+    return state
 
 
-def _is_grazing(view: CalibratedView | None) -> bool:
-    return view is not None and view.camera.elevation_deg < GRAZING_DEG
+def _dish_views(view: PlacedView, settings: Settings) -> list[DishView | None]:
+    """For each of the photo's dishes; None for one that is not measured from it."""
+    seen, placements = view.seen, view.setup.placements
+    if seen.error or not seen.photo:
+        return []
+    scaled = any(one and one.ware.scale_source != NO_SCALE for one in placements)
+    if settings.scale == "moge" and not scaled:
+        wares = [one and replace(one.ware, scale_source="moge") for one in placements] or [
+            Ware(n, "none", "moge") for n in range(1, len(seen.dishes) + 1)
+        ]
+        pairs = zip(seen.dishes, wares, strict=True)
+        return [ware and DishView(seen, dish, ware, None) for dish, ware in pairs]
+    return [
+        one
+        and DishView(seen, dish, one.ware, CalibratedView(seen.photo, dish, one.camera, one.vessel))
+        for dish, one in zip(seen.dishes, placements, strict=False)
+    ]

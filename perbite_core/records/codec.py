@@ -22,7 +22,7 @@ def pixels_of(blob: Blob) -> Pixels:
     return _decoded(blob.read())
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _decoded(data: bytes) -> Pixels:
     return np.asarray(Image.open(io.BytesIO(data)))
 
@@ -33,6 +33,17 @@ def mask_blob(name: str, mask: Mask) -> Blob:
 
 def mask_of(blob: Blob) -> Mask:
     return pixels_of(blob) > 0
+
+
+def logits_blob(name: str, grids: Floats) -> Blob:
+    """(n, side, side) logits as one grey picture, in sixteenths from -8 to 8."""
+    steps = np.floor(np.vstack(list(grids)) * 16 + 128).clip(0, 255).astype(np.uint8)
+    return Blob(name, cv2.imencode(".png", steps)[1].tobytes())
+
+
+def logits_of(blob: Blob) -> Floats:
+    steps = pixels_of(blob).astype(np.float32)
+    return np.asarray((steps.reshape(-1, *[steps.shape[1]] * 2) - 127.5) / 16)
 
 
 def array_blob(name: str, array: Floats | Pixels) -> Blob:

@@ -9,7 +9,8 @@ from perbite_core.geometry.mesh.steps import CleanupStep
 from perbite_core.records.blobs import Blob
 from perbite_core.records.observation import Observation
 from perbite_core.records.results import Evidence
-from perbite_core.vessels.plate import Plate
+from perbite_core.records.setup import NO_SCALE, Ware
+from perbite_core.vessels.vessel import Vessel
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,10 @@ class Reconstruction:
     mesh: Blob
     volume_ml: float
     height_mm: float
-    scale_source: str
+    scale_source: str | None = None
+    """If the back end scaled it in a way of its own."""
     camera: Camera | None = None
-    """In whose table frame the mesh lies. None for a mesh that has a frame of its own."""
+    """In whose frame the mesh lies. None for a mesh that has a frame of its own."""
     log_spread: float = 0.0
     """The expected size of the error in the log of the volume."""
     embedding: tuple[float, ...] = ()
@@ -29,7 +31,10 @@ class Reconstruction:
     views_used: int = 1
     focal_source: str | None = None
     """The model that estimated the camera's focal length, if one did."""
-    scale_estimated: bool = False
+    along_rays: bool = False
+    """Whether it was built along its photo's rays, so that another photo can set its height."""
+    shared_error: float = 0.0
+    """Half a 90% interval in the log, for what errs alike in every state: scale and vessel."""
     flags: tuple[str, ...] = ()
     cleanup: tuple[CleanupStep, ...] = ()
     evidence: Evidence = field(default_factory=dict)
@@ -47,13 +52,21 @@ class Portion:
 
 @dataclass(frozen=True)
 class Dish:
-    id: int
-    """The same in each state of an item."""
-    vessel: Plate | None
-    depth_source: str | None
-    portions: tuple[Portion, ...]
-    flags: tuple[str, ...]
+    """A dish in one state: its portion, or the reason that it has none."""
+
+    ware: Ware
+    vessel: Vessel | None = None
+    camera: Camera | None = None
+    """Of the state's main view, in the vessel's frame."""
+    portions: tuple[Portion, ...] = ()
+    flags: tuple[str, ...] = ()
     mask: Blob | None = None
+    error: str | None = None
+
+    @property
+    def food(self) -> Reconstruction | None:
+        """Until foods are told apart, a dish that was measured has exactly one portion."""
+        return self.portions[0].reconstruction if self.portions else None
 
 
 @dataclass(frozen=True)
@@ -62,13 +75,23 @@ class MeasuredState:
     dishes: tuple[Dish, ...] = ()
     observation: Observation | None = None
     """The view that tells most."""
-    camera: Camera | None = None
+    flags: tuple[str, ...] = ()
     error: Unmeasurable | Fault | None = None
+    ids: tuple[int | None, ...] = ()
+    """Of each of the observation's dishes."""
 
     @property
-    def portion(self) -> Portion | None:
-        """Until foods are told apart, a state that was measured has exactly one."""
-        return self.dishes[0].portions[0] if self.dishes else None
+    def measured(self) -> dict[int, Reconstruction]:
+        return {one.ware.id: one.food for one in self.dishes if one.food and not self.error}
+
+    @property
+    def main(self) -> Dish:
+        """Whose frame is the state's, and whose figures stand in its row."""
+        return next(one for one in self.dishes if one.food)
+
+    @property
+    def has_scale(self) -> bool:
+        return self.main.ware.scale_source != NO_SCALE
 
 
 class Interval(NamedTuple):
@@ -88,6 +111,14 @@ class Estimate:
     """Since the first state, as `eaten_share` is."""
     eaten_share: Interval | None = None
     flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class StateEstimate:
+    total: Estimate
+    dishes: dict[int, Estimate]
+    gone: tuple[int, ...] = ()
+    """Dishes that held food in the state before, and are not in this one."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What is known of one photo: its pixels, its masks and the camera that took it."""
+"""What is known of one photo: its pixels, its dishes' masks and the camera that took it."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from perbite_core.arrays import Floats
 from perbite_core.errors import Fault, Unmeasurable
-from perbite_core.geometry.camera import Camera, Intrinsics
+from perbite_core.geometry.camera import Camera, Intrinsics, Vector
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import array_of
-from perbite_core.records.predictions import Inspection
+from perbite_core.records.predictions import Appearance
 from perbite_core.records.study import View
-from perbite_core.vessels.plate import Plate
 from perbite_core.vessels.rim import Rim
+from perbite_core.vessels.vessel import Vessel
 
 TYPICAL_FOCAL_35MM = 28.0
 
@@ -25,24 +25,58 @@ class Photo:
     width: int
     height: int
     exif_focal_35mm: float | None
+    turns: int = 0
+    """The anticlockwise quarter turns that set it upright, beyond those that its EXIF asks for."""
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A dish in one photo, without its masks."""
+
+    role: str
+    """`vessel`; `loose` for food on no dish; `tray` for what only gives a scale, as a lunch box
+    does; or `compartment`."""
+    rim: Rim
+    """For loose food, its own outline."""
+    appearance: Appearance
+    food_share: float
+    """The food's area in the photo over the rim's."""
+    edge_on: bool = False
+    """If so, the rim is only rough, and the photo gives no more than a silhouette."""
+    tray: int | None = None
+    """For a compartment: its tray's place among the photo's dishes."""
 
 
 @dataclass(frozen=True)
 class Segmentation:
-    """The one dish to be measured, and the food on it."""
+    """One dish, and the food on it."""
 
+    detection: Detection
     food_mask: Blob
     plate_mask: Blob
     dish_mask: Blob
     """The union of those two."""
-    food_share: float
-    """The food's area in the photo over the plate's."""
-    rim: Rim | None = None
-    """None only where the user has allowed for photos without a plate."""
-    rim_in_frame: bool = False
-    edge_on: bool = False
-    """If so, the rim is only rough, and the photo gives no more than a silhouette."""
     flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class MarkerCorners:
+    """Of the printed card's markers."""
+
+    points_px: tuple[tuple[float, float], ...]
+    points_mm: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All that one photo shows."""
+
+    dishes: tuple[Segmentation, ...]
+    """Largest first, with a tray's compartments after the other dishes."""
+    food_mask: Blob
+    plate_mask: Blob
+    up: Vector
+    marker: MarkerCorners | None = None
 
 
 @dataclass(frozen=True)
@@ -51,8 +85,7 @@ class Observation:
 
     view: View
     photo: Photo | None = None
-    segmentation: Segmentation | None = None
-    inspection: Inspection | None = None
+    contents: Contents | None = None
     error: Unmeasurable | Fault | None = None
 
     @property
@@ -64,21 +97,19 @@ class Observation:
             return self.photo.exif_focal_35mm, "exif"
         return TYPICAL_FOCAL_35MM, "typical"
 
-    def segmented(self) -> tuple[Photo, Segmentation]:
-        if self.error:
-            raise self.error
-        assert self.photo and self.segmentation
-        return self.photo, self.segmentation
+    @property
+    def dishes(self) -> tuple[Segmentation, ...]:
+        return self.contents.dishes if self.contents else ()
 
 
 @dataclass(frozen=True)
 class CalibratedView:
-    """A segmented photo whose camera and vessel are placed in the table frame."""
+    """One dish in one photo, with the camera in that dish's frame."""
 
     photo: Photo
     segmentation: Segmentation
     camera: Camera
-    plate: Plate
+    vessel: Vessel
 
 
 @dataclass(frozen=True)

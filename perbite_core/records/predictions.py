@@ -1,8 +1,11 @@
 """What the models predict."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from perbite_core.arrays import Floats, Mask
+from perbite_core.geometry.camera import Vector
+from perbite_core.geometry.roi import Roi
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,12 @@ class Instances:
 
     food: list[Instance]
     plates: list[Instance]
-    foreign: Mask | None = None
-    """Cutlery, napkins and hands, from a segmenter that knows them."""
+
+
+class FoodHint(NamedTuple):
+    roi: Roi
+    logits: Floats
+    """Of the food on one dish, over a square grid."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +37,72 @@ class PointMap:
 
 
 @dataclass(frozen=True)
-class Inspection:
-    """Of a crop of one dish, by a network that is not shown the masks."""
+class Proposal:
+    roi: Roi
+    """A square about something that may be a dish, a tray or loose food."""
+    is_tray: bool = False
 
-    depth_per_diameter: float
+
+@dataclass(frozen=True)
+class Survey:
+    """Of a whole photo."""
+
+    proposals: tuple[Proposal, ...]
+    up: Vector
+    """The table's normal in the camera's frame, as the photo looks."""
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """What a dish looks like, before anything is measured."""
+
+    kinds: dict[str, float]
+    """The probabilities of `nothing`, `loose`, `plate`, `bowl`, `cup`, `compartments`, `tray`
+    and `covered`."""
+    outlines: dict[str, float]
+    """Of `round`, `oval` and `cornered`."""
+    depth_per_width: float
+    fullness: float
+    """Its capacity over its rim's area times its depth."""
+    aspect: float
     food_probability: float
-    round_aspect: float = 0.0
-    """The `Rim.aspect` of a round plate, from as high up as the picture seems to be taken."""
+    up: Vector
+    """As in `Survey`, for a camera aimed at the dish."""
+    clear_probability: float = 0.0
+    fills_probability: float = 0.0
+    """That the food spans it from wall to wall. If so, the next two hold."""
+    level: float = 0.0
+    rise: float = 0.0
+    """The food's mean height above its level, over the root of its area."""
+    surface_embedding: tuple[float, ...] = ()
+    food_embedding: tuple[float, ...] = ()
+    """Unit vectors, by which it is known again in another photo."""
+
+    @property
+    def kind(self) -> str:
+        return max(self.kinds, key=self.kinds.__getitem__)
+
+
+class DishMaps(NamedTuple):
+    """Logits over a square grid."""
+
+    food: Floats
+    foreign: Floats
+    own: Floats
+    """The dish with all that is served on it."""
+    opening: Floats
+    """What its outer rim encloses, whatever hides that rim."""
+    wells: Floats
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """Of the crop of one dish."""
+
+    maps: DishMaps
+    appearance: Appearance
+    compartments: tuple[Appearance, ...] = ()
+    """One for each of `rim.wells(maps.wells)`."""
 
 
 @dataclass(frozen=True)

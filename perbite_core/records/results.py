@@ -27,6 +27,13 @@ class DishResult:
     error: str | None = None
     mask: Blob | None = None
     portions: tuple[PortionResult, ...] = (PortionResult(),)
+    tableware: str | None = None
+    scale_source: str | None = None
+    length_mm: float | None = None
+    width_mm: float | None = None
+    depth_mm: float | None = None
+    depth_source: str | None = None
+    nominal_ml: float | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,9 @@ class StateResult:
     raw_volume_ml: float | None = None
     volume_low_ml: float | None = None
     volume_high_ml: float | None = None
+    nominal_ml: float | None = None
+    raw_nominal_ml: float | None = None
+    """With no scale: the volumes if the largest dish were of a typical size. Only for shares."""
     consumed_low_ml: float | None = None
     consumed_high_ml: float | None = None
     eaten_low_ml: float | None = None

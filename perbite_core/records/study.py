@@ -1,5 +1,6 @@
 """What is to be measured, however the user described it."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -67,14 +68,50 @@ class State:
 
 
 @dataclass(frozen=True, slots=True)
+class Piece:
+    """A row of the tableware table."""
+
+    name: str
+    outline: str
+    """`round`, `oval` or `cornered`."""
+    length_mm: float
+    width_mm: float
+    depth_mm: float | None = None
+    capacity_ml: float | None = None
+    kind: str | None = None
+
+    @property
+    def size_mm(self) -> float:
+        return math.sqrt(self.length_mm * self.width_mm)
+
+
+@dataclass(frozen=True, slots=True)
+class Sizes:
+    """What a study knows of an item's scale. With none of it, shares are still measured."""
+
+    plate_diameter_mm: float | None = None
+    plate_depth_mm: float | None = None
+    camera_height_mm: float | None = None
+    tableware: tuple[Piece, ...] = ()
+    is_listed: bool = False
+    """Whether `tableware` holds the item's own pieces, and not all of the study's."""
+
+    @property
+    def gives_scale(self) -> bool:
+        return bool(self.plate_diameter_mm or self.camera_height_mm or self.tableware)
+
+    @property
+    def has_tray(self) -> bool:
+        return any(piece.kind == "tray" for piece in self.tableware)
+
+
+@dataclass(frozen=True, slots=True)
 class Item:
-    """One plate of food through one meal."""
+    """One plate, tray or place setting through one meal."""
 
     name: str
     states: tuple[State, ...]
-    plate_diameter_mm: float | None
-    """None only where the user has asked for the scale to be estimated."""
-    plate_depth_mm: float | None = None
+    sizes: Sizes = Sizes()
     video: Video | None = None
     """With a video, `states` are two empty places for those that will be found in it."""
     serving: Serving = Serving()

@@ -1,74 +1,145 @@
-"""One picture a state that shows what was measured."""
+"""One picture a state that shows what was found and measured."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from perbite_core.arrays import Floats, Pixels
+from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.shading import shade, viewpoint
-from perbite_core.reconstruction.solids import mesh_of
+from perbite_core.reconstruction.solids import gathered, mesh_of, reframed
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import jpeg_blob, mask_of, pixels_of
-from perbite_core.records.meal import MeasuredState
-from perbite_core.records.observation import Photo, Segmentation
+from perbite_core.records.meal import Dish, MeasuredState
+from perbite_core.records.observation import Photo
 from perbite_core.records.runner import Runner
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.rim import Rim
+from perbite_core.vessels.vessel import Vessel
 
 _NAME = "overlay.jpg"
 _PHOTO_HEIGHT = 540
 _PANEL = (360, _PHOTO_HEIGHT // 2)
 _RIM, _FOOD, _SOLID, _GROUND = (0, 220, 255), (255, 0, 200), (255, 200, 130), (32, 34, 38)
+_UNMEASURED = (255, 170, 0)
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A dish in the photo."""
+
+    rim: Rim | None
+    middle_px: tuple[float, float]
+    caption: str
+    is_measured: bool
+
+
+@dataclass(frozen=True)
+class Modelled:
+    """A dish in the round."""
+
+    vessel: Vessel | None
+    camera: Camera | None
+    mesh: Blob | None
 
 
 async def overlay_of(run: Runner, state: MeasuredState) -> Blob | None:
-    seen, plate = state.observation, state.dishes[0].vessel if state.dishes else None
-    photo, segmentation = (seen.photo, seen.segmentation) if seen else (None, None)
-    food = state.portion and state.portion.reconstruction
-    mesh = food.mesh if food and food.volume_ml else None
-    if not (photo or plate):
+    seen, dishes = state.observation, {dish.ware.id: dish for dish in state.dishes}
+    photo, food = seen and seen.photo, seen and seen.contents and seen.contents.food_mask
+    marks = []
+    for n, one in enumerate(dish.detection for dish in (seen.dishes if seen else ())):
+        dish = dishes.get(state.ids[n] or 0) if n < len(state.ids) else None
+        caption = f"{dish.ware.id} {dish.ware.kind.replace('none', 'loose')}" if dish else ""
+        x, y = one.rim.points_px.mean(axis=0)[0], one.rim.points_px[:, 1].min()
+        is_measured = one.role == "tray" or bool(dish and dish.food and not state.error)
+        marks.append(Marked(None if one.role == "loose" else one.rim, (x, y), caption, is_measured))
+    measured = [] if state.error else [_modelled(dish) for dish in state.dishes if dish.food]
+    caption = _size_of(state.main) if measured and state.has_scale else ""
+    if not (photo or measured):
         return None
-    return await run.on_demand(_NAME, draw, photo, segmentation, mesh, plate)
+    return await run.on_demand(_NAME, draw, photo, food, tuple(marks), tuple(measured), caption)
 
 
 def draw(
-    photo: Photo | None, segmentation: Segmentation | None, mesh: Blob | None, plate: Plate | None
+    photo: Photo | None,
+    food: Blob | None,
+    marks: tuple[Marked, ...],
+    dishes: tuple[Modelled, ...],
+    caption: str,
 ) -> Blob:
-    """The photo with its rim and food outlined, beside the solid from the side and from above."""
-    parts = []
-    if photo:
-        parts.append(_marked(photo, segmentation))
-    if plate:
-        solid = mesh_of(mesh) if mesh else None
-        panels = []
-        for caption, azimuth_deg, elevation_deg in (("side", 70, 12), ("above", 0, 48)):
-            camera = viewpoint(plate.diameter_mm, _PANEL, azimuth_deg, elevation_deg)
-            panel = np.full((*_PANEL[::-1], 3), _GROUND, np.uint8)
-            _trace(panel, [camera.project(plate.rim_mm())], _RIM, 1)
-            if solid:
-                light = shade(solid, camera)
-                panel[light > 0] = np.outer(light[light > 0], _SOLID)
-            text = f"from {'the ' * (caption == 'side')}{caption}, plate {plate.diameter_mm:.0f} mm"
-            cv2.putText(
-                panel, text, (8, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (220,) * 3, 1, cv2.LINE_AA
-            )
-            panels.append(panel)
-        parts.append(np.vstack(panels))
+    """The photo with its dishes and food outlined, beside the solids from the side and above."""
+    parts = [_marked(photo, food, marks)] if photo else []
+    if dishes and (dishes[0].vessel or dishes[0].mesh):
+        parts.append(_panels(dishes, caption))
     return jpeg_blob(_NAME, np.hstack(parts), 82)
 
 
-def _marked(photo: Photo, segmentation: Segmentation | None) -> Pixels:
+def _modelled(dish: Dish) -> Modelled:
+    mesh = dish.food.mesh if dish.food and dish.food.volume_ml else None
+    return Modelled(None if dish.ware.kind == "none" else dish.vessel, dish.camera, mesh)
+
+
+def _size_of(dish: Dish) -> str:
+    is_sized = dish.vessel and dish.ware.kind != "none"
+    return f", {dish.ware.kind} {dish.vessel.length_mm:.0f} mm" if dish.vessel and is_sized else ""
+
+
+def _panels(dishes: tuple[Modelled, ...], caption: str) -> Pixels:
+    main, meshes = dishes[0].camera, tuple((d.mesh, 1.0, d.camera) for d in dishes if d.mesh)
+    solid = mesh_of(gathered(meshes, main)) if meshes else None
+    rims = [
+        reframed(one.vessel.rim_mm(), one.camera, main)
+        for one in dishes
+        if one.vessel and (one.camera or one is dishes[0])
+    ]
+    points_mm = np.vstack([*rims, *([solid.bounds] if solid else [])])
+    middle_mm = (points_mm.min(axis=0) + points_mm.max(axis=0)) / 2 * [1, 1, 0]
+    span_mm = max(
+        2 * np.linalg.norm(points_mm - middle_mm, axis=1).max(), 1.6 * points_mm[:, 2].max()
+    )
+    # The views are taken from where the photo was, whichever way the first dish lies.
+    yaw = -np.arctan2(main.axes[0][1], main.axes[0][0]) if main else 0
+    panels = []
+    for name, azimuth_deg, elevation_deg in (("the side", 70, 12), ("above", 0, 48)):
+        camera = viewpoint(span_mm, _PANEL, azimuth_deg, elevation_deg)
+        camera = camera.in_frame(np.zeros(3), yaw).in_frame(-middle_mm, 0)
+        panel = np.full((*_PANEL[::-1], 3), _GROUND, np.uint8)
+        _trace(panel, [camera.project(rim) for rim in rims], _RIM, 1)
+        if solid:
+            light = shade(solid, camera)
+            panel[light > 0] = np.outer(light[light > 0], _SOLID)
+        _write(panel, f"from {name}{caption}", (8, 18), (220, 220, 220))
+        panels.append(panel)
+    return np.vstack(panels)
+
+
+def _marked(photo: Photo, food: Blob | None, marks: tuple[Marked, ...]) -> Pixels:
     scale = _PHOTO_HEIGHT / photo.height
     size = round(photo.width * scale), _PHOTO_HEIGHT
     picture = np.asarray(
         cv2.resize(pixels_of(photo.picture), size, interpolation=cv2.INTER_AREA), np.uint8
     )
-    if segmentation is None:
-        return picture
-    food = mask_of(segmentation.food_mask).astype(np.uint8)
-    outlines, _ = cv2.findContours(food, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    if segmentation.rim:
-        _trace(picture, [segmentation.rim.points_px() * scale], _RIM, 2)
-    _trace(picture, [outline[:, 0] * scale for outline in outlines], _FOOD, 2)
+    if food:
+        mask = mask_of(food).astype(np.uint8)
+        outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        _trace(picture, [outline[:, 0] * scale for outline in outlines], _FOOD, 2)
+    for one in marks:
+        colour = _RIM if one.is_measured else _UNMEASURED
+        if one.rim:
+            _trace(picture, [one.rim.points_px * scale], colour, 2)
+        x, y = np.array(one.middle_px) * scale
+        _write(
+            picture, one.caption, (round(x) - 4 * len(one.caption), max(round(y) + 5, 16)), colour
+        )
     return picture
+
+
+def _write(picture: Pixels, text: str, at: tuple[int, int], colour: tuple[int, ...]) -> None:
+    (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
+    if text:
+        corners = (at[0] - 3, at[1] - height - 2), (at[0] + width + 3, at[1] + below + 1)
+        cv2.rectangle(picture, *corners, _GROUND, cv2.FILLED)
+        cv2.putText(picture, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv2.LINE_AA)
 
 
 def _trace(picture: Pixels, loops: list[Floats], colour: tuple[int, ...], width: int) -> None:

@@ -5,11 +5,13 @@ from typing import Any
 
 from perbite_core.errors import Fault
 from perbite_core.records.blobs import Blob
-from perbite_core.records.meal import Dish, Estimate, MeasuredState, MeshScore
+from perbite_core.records.meal import Dish, Estimate, MeasuredState, MeshScore, StateEstimate
 from perbite_core.records.observation import Observation
 from perbite_core.records.results import DishResult, Evidence, PortionResult, StateResult
+from perbite_core.records.setup import NO_SCALE
 
 _UNKNOWN = None, None
+_GONE = "It is not in this state's photos, so what is left of its food is unknown."
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,13 @@ class Artefacts:
 
     overlay: Blob | None = None
     mesh: Blob | None = None
-    """At the final volume, if that is not the raw one."""
+    """Of all the portions, at their final volumes."""
     score: MeshScore | None = None
     incomplete: bool = False
     """Whether a fault kept one of them from being made."""
 
 
-def state_row(state: MeasuredState, estimate: Estimate | None, made: Artefacts) -> StateResult:
+def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefacts) -> StateResult:
     """`estimate` is None if the state failed, or has not yet been compared with the others."""
     score = made.score or MeshScore()
     columns = _of_view(state.observation)
@@ -40,23 +42,80 @@ def state_row(state: MeasuredState, estimate: Estimate | None, made: Artefacts) 
     }
     if state.error:
         error = str(state.error)
-        return StateResult(state.name, error, dish_results=(DishResult(error=error),), **columns)
+        found = (
+            DishResult(one.ware.id, one.ware.kind, error=one.error or error, mask=one.mask)
+            for one in state.dishes
+        )
+        dishes = tuple(found) or (DishResult(error=error),)
+        return StateResult(state.name, error, dish_results=dishes, **columns)
 
-    (dish,) = state.dishes
-    raw = dish.portions[0].reconstruction
-    row, height = _dish_row(dish, estimate), {"height_mm": raw.height_mm} if raw.height_mm else {}
+    rows = [_dish_row(one, estimate and estimate.dishes.get(one.ware.id)) for one in state.dishes]
+    rows += [DishResult(dish, error=_GONE) for dish in (estimate.gone if estimate else ())]
+    foods, total = state.measured.values(), estimate and estimate.total
+    raw_ml = sum(food.volume_ml for food in foods)
+    # One bare dish among several is not worth a look.
+    of_dishes = (f for one in state.dishes for f in one.flags if f != "bare_plate" or not raw_ml)
+    flags = (*of_dishes, *state.flags, *(total.flags if total else ()), *score.flags)
+    columns |= _of_main_dish(state, rows[state.dishes.index(state.main)])
     columns |= {
-        "volume_ml": row.volume_ml,
-        "raw_volume_ml": raw.volume_ml,
-        "flags": dish.flags + (estimate.flags if estimate else ()) + score.flags,
-        "scale_source": raw.scale_source,
-        "plate_depth_source": dish.depth_source,
-        "plate_diameter_mm": dish.vessel and dish.vessel.diameter_mm,
-        "plate_depth_mm": dish.vessel and dish.vessel.depth_mm,
-        "elevation_deg": state.camera and state.camera.elevation_deg,
-        "evidence": _evidence(state.observation) | height | raw.evidence | score.evidence,
-        "cleanup": raw.cleanup,
-        "mesh": made.mesh or raw.mesh,
+        "volume_ml" if state.has_scale else "nominal_ml": total.volume_ml if total else raw_ml,
+        "raw_volume_ml" if state.has_scale else "raw_nominal_ml": raw_ml,
+        "flags": tuple(dict.fromkeys(flags)),
+        "evidence": columns["evidence"] | score.evidence,
+        "cleanup": tuple(step for food in foods for step in food.cleanup),
+    }
+    if state.has_scale and (made.mesh or len(foods) == 1 or not raw_ml):
+        columns["mesh"] = made.mesh or next(iter(foods)).mesh
+    if total:
+        intervals = {"eaten_share_{}": total.eaten_share}
+        if state.has_scale:
+            intervals |= {
+                "volume_{}_ml": total.interval_ml,
+                "consumed_{}_ml": total.consumed_ml,
+                "eaten_{}_ml": total.eaten_ml,
+            }
+        for name, interval in intervals.items():
+            columns[name.format("low")], columns[name.format("high")] = interval or _UNKNOWN
+    return StateResult(
+        state.name, dish_results=tuple(sorted(rows, key=lambda r: r.dish)), **columns
+    )
+
+
+def _dish_row(dish: Dish, estimate: Estimate | None) -> DishResult:
+    ware, has_scale = dish.ware, dish.ware.scale_source != NO_SCALE
+    vessel = dish.vessel if has_scale and ware.kind != "none" else None
+    amount_ml = dish.food and (estimate or dish.food).volume_ml
+    volume_ml = amount_ml if has_scale else None
+    low_ml, high_ml = estimate.interval_ml if estimate and has_scale else _UNKNOWN
+    portions = [
+        PortionResult(one.food, volume_ml, low_ml, high_ml, one.mask) for one in dish.portions
+    ]
+    own_source = dish.food.scale_source if dish.food and ware.scale_source == "plate_rim" else None
+    return DishResult(
+        *(ware.id, ware.kind, volume_ml, dish.flags, dish.error, dish.mask),
+        portions=tuple(portions or [PortionResult()]),
+        tableware=ware.tableware,
+        scale_source=own_source or ware.scale_source,
+        length_mm=vessel and vessel.length_mm,
+        width_mm=vessel and vessel.width_mm,
+        depth_mm=vessel and vessel.depth_mm,
+        depth_source=vessel and ware.depth_source,
+        nominal_ml=None if has_scale else amount_ml,
+    )
+
+
+def _of_main_dish(state: MeasuredState, row: DishResult) -> dict[str, Any]:
+    dish, raw = state.main, state.main.food
+    assert raw
+    camera = raw.camera or dish.camera
+    measures = ({"height_mm": raw.height_mm} if raw.height_mm else {}) | raw.evidence
+    columns: dict[str, Any] = {
+        "scale_source": row.scale_source,
+        "plate_depth_source": row.depth_source,
+        "plate_diameter_mm": row.length_mm,
+        "plate_depth_mm": row.depth_mm,
+        "elevation_deg": camera and camera.elevation_deg,
+        "evidence": _evidence(state) | (measures if state.has_scale else {}),
         "scale_picture": raw.scale_picture,
     }
     if raw.camera and raw.focal_source:
@@ -64,24 +123,7 @@ def state_row(state: MeasuredState, estimate: Estimate | None, made: Artefacts) 
             "focal_35mm": raw.camera.intrinsics.focal_35mm,
             "focal_source": raw.focal_source,
         }
-    if estimate:
-        for name, interval in (
-            ("volume_{}_ml", estimate.interval_ml),
-            ("consumed_{}_ml", estimate.consumed_ml),
-            ("eaten_{}_ml", estimate.eaten_ml),
-            ("eaten_share_{}", estimate.eaten_share),
-        ):
-            columns[name.format("low")], columns[name.format("high")] = interval or _UNKNOWN
-    return StateResult(state.name, dish_results=(row,), **columns)
-
-
-def _dish_row(dish: Dish, estimate: Estimate | None) -> DishResult:
-    (portion,) = dish.portions
-    volume_ml = (estimate or portion.reconstruction).volume_ml
-    low_ml, high_ml = estimate.interval_ml if estimate else _UNKNOWN
-    row = PortionResult(portion.food, volume_ml, low_ml, high_ml, portion.mask)
-    kind = dish.vessel.kind if dish.vessel else "none"
-    return DishResult(dish.id, kind, volume_ml, dish.flags, None, dish.mask, (row,))
+    return columns
 
 
 def _of_view(seen: Observation | None) -> dict[str, Any]:
@@ -92,16 +134,19 @@ def _of_view(seen: Observation | None) -> dict[str, Any]:
         "frame_time_s": seen.view.time_s,
         "focal_35mm": seen.focal[0],
         "focal_source": seen.focal[1],
-        "food_mask": seen.segmentation and seen.segmentation.food_mask,
-        "plate_mask": seen.segmentation and seen.segmentation.plate_mask,
+        "food_mask": seen.contents and seen.contents.food_mask,
+        "plate_mask": seen.contents and seen.contents.plate_mask,
     }
 
 
-def _evidence(seen: Observation | None) -> Evidence:
-    if seen is None:
+def _evidence(state: MeasuredState) -> Evidence:
+    seen = state.observation
+    if not (seen and seen.photo):
         return {}
-    photo, segmentation = seen.segmented()
-    size: Evidence = {"photo_width_px": photo.width, "photo_height_px": photo.height}
-    return size | (
-        {"rim_visible_share": segmentation.rim.visible_share} if segmentation.rim else {}
-    )
+    evidence: Evidence = {"photo_width_px": seen.photo.width, "photo_height_px": seen.photo.height}
+    if seen.photo.turns:
+        evidence["turned_deg"] = 90 * seen.photo.turns
+    if state.main.ware.id in state.ids and state.main.ware.kind != "none":
+        rim = seen.dishes[state.ids.index(state.main.ware.id)].detection.rim
+        evidence["rim_visible_share"] = rim.visible_share
+    return evidence

@@ -1,46 +1,86 @@
-"""Choosing an item's scale reference and vessel from what the study gives."""
+"""From an item's observations to where each of its cameras and dishes is."""
 
-import statistics
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from perbite_core.errors import Fault, Unmeasurable
+from perbite_core.geometry.camera import Intrinsics
 from perbite_core.records.observation import Observation
 from perbite_core.records.runner import Runner
-from perbite_core.records.study import Item
+from perbite_core.records.setup import PhotoSetup, Placement
+from perbite_core.records.study import Sizes
+from perbite_core.scale.layout import Detections
 from perbite_core.scale.metric_depth import depth_map_of, plate_diameter
-from perbite_core.scale.reference import Setup
-from perbite_core.scale.rim import KnownRim
+from perbite_core.scale.references import set_up
 from perbite_core.settings import Settings
-from perbite_core.vessels.plate import Plate
+
+ESTIMATED_SCALE_ERROR = 0.5
+"""Half a 90% interval in the log of a volume, where a depth model gave the scale."""
 
 
-async def choose_setup(
-    item: Item, settings: Settings, runners: Sequence[Runner], views: list[list[Observation]]
-) -> Setup:
-    plated = [
-        (run, seen)
-        for run, own in zip(runners, views, strict=True)
-        for seen in own
-        if seen.inspection
-    ]
-    diameter_mm = item.plate_diameter_mm
-    for run, seen in plated if diameter_mm is None and settings.estimate_diameter else []:
-        try:
-            depth = await depth_map_of(run, seen, settings.depth_model)
-            diameter_mm = await run(plate_diameter, seen.segmented()[1], depth)
-            break
-        except Unmeasurable:
-            continue
-        except Fault as fault:
-            return Setup(fault=fault)
-    if diameter_mm is None:
-        return Setup()
+@dataclass(frozen=True)
+class PlacedView:
+    seen: Observation
+    setup: PhotoSetup
 
-    estimated = item.plate_diameter_mm is None
-    if item.plate_depth_mm is not None:
-        plate = Plate(diameter_mm, item.plate_depth_mm)
-        return Setup(KnownRim(plate), plate, estimated, depth_given=True)
-    plate = Plate.typical(diameter_mm)
-    depths = [seen.inspection.depth_per_diameter for _, seen in plated if seen.inspection]
-    predicted = statistics.geometric_mean(depths) if depths else 0.0
-    return Setup(KnownRim(plate), plate, estimated, predicted_depth_per_diameter=predicted)
+
+async def place_views(
+    sizes: Sizes, settings: Settings, runners: Sequence[Runner], views: list[list[Observation]]
+) -> list[list[PlacedView]]:
+    """For each state, its views. One that cannot be placed has its reason as its error."""
+    usable = [(run, seen) for run, own in zip(runners, views, strict=True) for seen in own]
+    usable = [(run, seen) for run, seen in usable if not seen.error]
+    estimates = settings.estimate_diameter and sizes.plate_diameter_mm is None
+    setups: Sequence[PhotoSetup] = ()
+    fault = None
+    try:
+        if estimates:
+            sizes = replace(sizes, plate_diameter_mm=await _estimated_mm(usable, settings))
+        if usable:
+            photos = tuple(_detections(seen) for _, seen in usable)
+            setups = await usable[0][0](set_up, photos, sizes)
+    except (Unmeasurable, Fault) as error:
+        fault = error
+    remaining = iter(map(_as_estimated, setups) if estimates else setups)
+
+    def placed(seen: Observation) -> PlacedView:
+        if seen.error or fault:
+            return PlacedView(replace(seen, error=seen.error or fault), PhotoSetup())
+        return PlacedView(seen, next(remaining))
+
+    return [[placed(seen) for seen in own] for own in views]
+
+
+def _detections(seen: Observation) -> Detections:
+    assert seen.photo and seen.contents
+    intrinsics = Intrinsics.from_35mm(seen.photo.width, seen.photo.height, seen.focal[0])
+    dishes = tuple(one.detection for one in seen.dishes)
+    return Detections(intrinsics, dishes, seen.contents.up, seen.contents.marker)
+
+
+async def _estimated_mm(
+    usable: list[tuple[Runner, Observation]], settings: Settings
+) -> float | None:
+    """Of the largest round dish, in the first photo that gives it."""
+    for run, seen in usable:
+        vessels = (one for one in seen.dishes if one.detection.role == "vessel")
+        ranked = sorted(vessels, key=lambda one: one.detection.appearance.outlines["round"] < 0.5)
+        if ranked and not ranked[0].detection.edge_on:
+            try:
+                depth = await depth_map_of(run, seen, settings.depth_model)
+                return await run(plate_diameter, ranked[0], depth)
+            except Unmeasurable:
+                continue
+    if usable and settings.scale == "plate":
+        raise Unmeasurable("The plate's diameter could not be estimated. Give plate_diameter_mm.")
+    return None
+
+
+def _as_estimated(setup: PhotoSetup) -> PhotoSetup:
+    def marked(one: Placement | None) -> Placement | None:
+        if one is None or one.ware.scale_source != "plate_rim":
+            return one
+        flags = (*one.ware.flags, "diameter_estimated")
+        return replace(one, ware=replace(one.ware, scale_error=ESTIMATED_SCALE_ERROR, flags=flags))
+
+    return replace(setup, placements=tuple(map(marked, setup.placements)))

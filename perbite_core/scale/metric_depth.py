@@ -7,6 +7,7 @@ import numpy as np
 from perbite_core.arrays import Floats, Mask
 from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.camera import Intrinsics
+from perbite_core.geometry.ellipse import Ellipse
 from perbite_core.geometry.robust import robust_fit
 from perbite_core.inputs.quantities import PLATE_DIAMETER_MM
 from perbite_core.models.loaded import loaded
@@ -15,13 +16,13 @@ from perbite_core.records.codec import array_blob, mask_of, pixels_of
 from perbite_core.records.observation import DepthMap, Observation, Photo, Segmentation
 from perbite_core.records.runner import Runner
 from perbite_core.vessels.in_point_map import MIN_POINTS, NO_RIM_DEPTH, has_depth
-from perbite_core.vessels.rim import fit_rim
 
 
 async def depth_map_of(run: Runner, seen: Observation, spec: Loads[DepthEstimator]) -> DepthMap:
     focal_35mm, source = seen.focal
     known = None if source == "typical" else focal_35mm
-    return await run(estimate_depth, spec, seen.segmented()[0], known)
+    assert seen.photo
+    return await run(estimate_depth, spec, seen.photo, known)
 
 
 def estimate_depth(spec: Loads[DepthEstimator], photo: Photo, focal_35mm: float | None) -> DepthMap:
@@ -36,17 +37,16 @@ def estimate_depth(spec: Loads[DepthEstimator], photo: Photo, focal_35mm: float 
 
 
 def plate_diameter(segmentation: Segmentation, depth: DepthMap) -> float:
-    food, plate = mask_of(segmentation.food_mask), mask_of(segmentation.plate_mask)
-    diameter_mm = plate_diameter_mm(depth.points_mm() / 1000, food, plate)
+    plate, rim = mask_of(segmentation.plate_mask), segmentation.detection.rim.ellipse
+    diameter_mm = plate_diameter_mm(depth.points_mm() / 1000, plate, rim)
     if not PLATE_DIAMETER_MM.admits(diameter_mm):
         raise Unmeasurable(f"MoGe-2 puts the plate at {diameter_mm:.0f} mm. Give its diameter.")
     return diameter_mm
 
 
-def plate_diameter_mm(points_m: Floats, food_mask: Mask, plate_mask: Mask) -> float:
+def plate_diameter_mm(points_m: Floats, plate_mask: Mask, rim: Ellipse) -> float:
     """Of the rim, back-projected onto a plane fitted in an (H, W, 3) point map in metres."""
-    rim = fit_rim(plate_mask, food_mask)
-    rows, columns = np.nonzero(plate_mask & ~food_mask & has_depth(points_m))
+    rows, columns = np.nonzero(plate_mask & has_depth(points_m))
     pixels = np.column_stack([columns, rows, np.ones(len(rows))])
     radii = np.linalg.norm(pixels @ rim.to_circle[:2].T, axis=1)
     near_rim = (radii > 0.94) & (radii < 0.985)

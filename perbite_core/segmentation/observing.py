@@ -2,60 +2,61 @@
 
 from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.records.blobs import Blob
-from perbite_core.records.observation import Observation
+from perbite_core.records.observation import Detection, Observation
 from perbite_core.records.runner import Runner
 from perbite_core.records.study import State, View
 from perbite_core.segmentation import stages
 from perbite_core.settings import Settings
 
-BARE_PROBABILITY = 0.3
+NOTHING_THERE = "No dish and no food were found in the photo. Check that it is of the meal."
+_BARE_PROBABILITY = 0.5
 _SPECK_SHARE = 0.001
 _CRUMB_SHARE = 0.01
 
 
-async def observe_all(run: Runner, state: State, settings: Settings) -> list[Observation]:
-    return await run.together(_observe(run, view, settings) for view in state.views)
+async def observe_all(
+    run: Runner, state: State, settings: Settings, with_trays: bool
+) -> list[Observation]:
+    """`with_trays` asks for the outline of the tray that the dishes stand on, too."""
+    return await run.together(_observe(run, view, settings, with_trays) for view in state.views)
 
 
-def is_bare(seen: Observation) -> bool:
-    """A segmenter's miss must not read as all eaten, so the inspection head has to agree."""
-    food_share = seen.segmented()[1].food_share
+def is_bare(seen: Observation, dish: Detection) -> bool:
+    """A segmenter's miss must not read as all eaten, so the dish has to look bare as well."""
     if seen.view.food_mask:
-        return food_share == 0
-    looks_bare = seen.inspection is not None and seen.inspection.food_probability < BARE_PROBABILITY
-    if food_share < _SPECK_SHARE and not looks_bare:
+        return dish.food_share == 0
+    looks_bare = dish.appearance.food_probability < _BARE_PROBABILITY
+    if dish.food_share < _SPECK_SHARE and not looks_bare:
         raise Unmeasurable(
-            "No food could be outlined, yet the plate does not look bare. "
+            "No food could be outlined, yet the dish does not look bare. "
             "Supply a food_mask: an all-black one if nothing is left."
         )
-    return looks_bare and food_share < _CRUMB_SHARE
+    return looks_bare and dish.food_share < _CRUMB_SHARE
 
 
-def shows_food(seen: Observation) -> bool:
+def shows_food(seen: Observation, dish: Detection) -> bool:
     """Even if the photo cannot be measured."""
-    found = seen.segmentation
-    if found is None or (found.edge_on and found.food_share < _CRUMB_SHARE):
+    if dish.edge_on and dish.food_share < _CRUMB_SHARE:
         return False
     try:
-        return not is_bare(seen)
+        return not is_bare(seen, dish)
     except Unmeasurable:
         return True
 
 
-async def _observe(run: Runner, view: View, settings: Settings) -> Observation:
+async def _observe(run: Runner, view: View, settings: Settings, with_trays: bool) -> Observation:
     food_mask, plate_mask = (
         run.file(path) if path else None for path in (view.food_mask, view.plate_mask)
     )
-    photo = found = candidates = inspection = None
+    photo, model = None, settings.inspector
     try:
         image = view.image if isinstance(view.image, Blob) else run.file(view.image)
         photo = await run(stages.prepare, image)
-        if not (food_mask and plate_mask):
-            candidates = await run(stages.segment, settings.segmenter, photo, plate_mask)
-        needs_plate = settings.scale == "plate"
-        found = await run(stages.locate, photo, candidates, food_mask, plate_mask, needs_plate)
-        if found.rim and not found.edge_on:
-            inspection = await run(stages.inspect, settings.inspector, photo, found.rim)
+        photo, surveyed = await run(stages.survey, model, photo)
+        dishes = await run(stages.inspect, model, photo, surveyed, plate_mask, with_trays)
+        drawn = None if food_mask else await run(stages.segment, settings.segmenter, photo, dishes)
+        contents = await run(stages.locate, photo, surveyed, dishes, drawn, food_mask, plate_mask)
     except (Unmeasurable, Fault) as error:
-        return Observation(view, photo, found, error=error)
-    return Observation(view, photo, found, inspection)
+        return Observation(view, photo, error=error)
+    is_empty = all(one.detection.role == "tray" for one in contents.dishes)
+    return Observation(view, photo, contents, Unmeasurable(NOTHING_THERE) if is_empty else None)

@@ -1,33 +1,33 @@
-"""From a photo file to the plate and the food in it."""
+"""From a photo file to the dishes and the food in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from perbite_core.arrays import Mask
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.masks import is_occluded, touches_frame, union
+from perbite_core.geometry.marker import find_card
+from perbite_core.geometry.masks import union
+from perbite_core.geometry.roi import Roi
 from perbite_core.inputs.photos import read_mask, read_photo
+from perbite_core.models.fast.labels import DISH_MARGIN
 from perbite_core.models.loaded import loaded
 from perbite_core.models.protocols import Loads, Prior, Segmenter
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import jpeg_blob, mask_blob, mask_of, pixels_of
-from perbite_core.records.observation import Photo, Segmentation
-from perbite_core.records.predictions import Inspection
-from perbite_core.vessels.edge_on import edge_on_plate, food_standing_on
-from perbite_core.vessels.rim import NoRim, Rim
-from perbite_core.vessels.selection import clearest_rim, food_on, main_plate
-
-_LITTLE_RIM = 0.5
+from perbite_core.records.observation import Contents, MarkerCorners, Photo
+from perbite_core.records.predictions import FoodHint, Survey
+from perbite_core.segmentation.assembly import assemble
+from perbite_core.segmentation.finding import Found, find_dishes, inspected
+from perbite_core.segmentation.upright import set_upright
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """A segmenter's masks, before the plate is chosen."""
+class Outlined:
+    """A segmenter's masks."""
 
     food: Blob
     plates: tuple[Blob, ...]
-    foreign: Blob | None
 
 
 def prepare(image: Blob) -> Photo:
@@ -36,68 +36,66 @@ def prepare(image: Blob) -> Photo:
     return Photo(jpeg_blob("photo.jpg", photo.pixels, 95), width, height, photo.focal_35mm)
 
 
-def segment(spec: Loads[Segmenter], photo: Photo, plate_mask: Blob | None) -> Candidates:
+def survey(spec: Loads[Prior], photo: Photo) -> tuple[Photo, Survey]:
+    """Of the photo, once it is upright."""
     pixels = pixels_of(photo.picture)
-    found = loaded(spec).segment(pixels, _users_plate(photo, plate_mask) if plate_mask else None)
+    turns, surveyed = set_upright(loaded(spec), pixels)
+    if not turns:
+        return photo, surveyed
+    turned = np.rot90(pixels, turns)
+    picture = jpeg_blob("photo.jpg", turned, 95)
+    height, width, _ = turned.shape
+    return replace(photo, picture=picture, width=width, height=height, turns=turns), surveyed
+
+
+def inspect(
+    spec: Loads[Prior], photo: Photo, surveyed: Survey, plate_mask: Blob | None, with_trays: bool
+) -> tuple[Found, ...]:
+    """A `plate_mask` picks one dish alone."""
+    model, pixels = loaded(spec), pixels_of(photo.picture)
+    if plate_mask:
+        return (inspected(model, pixels, Roi.around(_users_plate(photo, plate_mask), DISH_MARGIN)),)
+    wanted = [one.roi for one in surveyed.proposals if with_trays or not one.is_tray]
+    return tuple(find_dishes(model, pixels, wanted, with_trays))
+
+
+def segment(spec: Loads[Segmenter], photo: Photo, dishes: tuple[Found, ...]) -> Outlined:
+    pixels = pixels_of(photo.picture)
+    hints = (FoodHint(one.roi, one.maps.food) for one in dishes if one.may_hold_food)
+    found = loaded(spec).segment(pixels, [hint for hint in hints if hint.logits.max() > 0])
     food = union([one.mask for one in found.food], pixels.shape)
-    plates = tuple(mask_blob("plate_candidate.png", one.mask) for one in found.plates)
-    foreign = None if found.foreign is None else mask_blob("foreign.png", found.foreign)
-    return Candidates(mask_blob("food_mask.png", food), plates, foreign)
+    plates = (mask_blob("plate_candidate.png", one.mask) for one in found.plates)
+    return Outlined(mask_blob("food_mask.png", food), tuple(plates))
 
 
 def locate(
     photo: Photo,
-    candidates: Candidates | None,
+    surveyed: Survey,
+    dishes: tuple[Found, ...],
+    outlined: Outlined | None,
     food_mask: Blob | None,
     plate_mask: Blob | None,
-    needs_plate: bool,
-) -> Segmentation:
-    """The user's masks replace the segmenter's. With both of them there are no candidates."""
+) -> Contents:
+    """The user's masks replace the segmenter's."""
     if food_mask:
-        food = _users_mask(photo, food_mask)
+        food, plates = _users_mask(photo, food_mask), []
     else:
-        assert candidates is not None
-        food = mask_of(candidates.food)
-    offered = [] if plate_mask or not candidates else [mask_of(one) for one in candidates.plates]
-    try:
-        plates = [_users_plate(photo, plate_mask)] if plate_mask else main_plate(offered)
-        edge_on = edge_on_plate(plates, food)
-        plate, rim = edge_on or clearest_rim(plates, food)
-    except NoRim:
-        if needs_plate:
-            raise
-        return Segmentation(*_blobs(food, np.zeros_like(food)), food.mean())
-    if not food_mask:
-        food = food_standing_on(plate, food) if edge_on else food_on(rim, food)
-    disc, foreign = rim.disc(food.shape), candidates and candidates.foreign
-    flags = {
-        "food_covered": foreign and is_occluded(food, mask_of(foreign)),
-        "little_rim": rim.visible_share < _LITTLE_RIM,
-        "food_cut_off": touches_frame(food),
-        "users_mask": food_mask or plate_mask,
-    }
-    return Segmentation(
-        *_blobs(food, plate),
-        float(food.sum() / max(disc.sum(), 1)),
-        rim,
-        rim_in_frame=not touches_frame(plate if edge_on else disc),
-        edge_on=edge_on is not None,
-        flags=tuple(flag for flag, raised in flags.items() if raised),
-    )
-
-
-def inspect(spec: Loads[Prior], photo: Photo, rim: Rim) -> Inspection:
-    pixels = pixels_of(photo.picture)
-    return loaded(spec).inspect(pixels, rim.disc(pixels.shape))
-
-
-def _blobs(food: Mask, plate: Mask) -> tuple[Blob, Blob, Blob]:
-    dish = mask_blob("dish_mask.png", food | plate)
-    return mask_blob("food_mask.png", food), mask_blob("plate_mask.png", plate), dish
+        assert outlined is not None
+        food, plates = mask_of(outlined.food), [mask_of(one) for one in outlined.plates]
+    picked = _users_plate(photo, plate_mask) if plate_mask else None
+    found, food, plate = assemble(dishes, food, plates, picked, keeps_all_food=bool(food_mask))
+    if food_mask or plate_mask:
+        found = [replace(one, flags=(*one.flags, "users_mask")) for one in found]
+    card = find_card(pixels_of(photo.picture))
+    marker = card and MarkerCorners(*(tuple(map(tuple, points.tolist())) for points in card))
+    masks = mask_blob("food_mask.png", food), mask_blob("plate_mask.png", plate)
+    return Contents(tuple(found), *masks, surveyed.up, marker)
 
 
 def _users_mask(photo: Photo, file: Blob) -> Mask:
-    return read_mask(file.read(), file.name, (photo.height, photo.width))
+    """It was drawn on the photo as it lay."""
+    shape = (photo.height, photo.width)[:: (-1) ** photo.turns]
+    return np.ascontiguousarray(np.rot90(read_mask(file.read(), file.name, shape), photo.turns))
 
 
 def _users_plate(photo: Photo, file: Blob) -> Mask:

@@ -8,6 +8,7 @@ from typing import Any
 
 import duckdb
 
+from perbite_core.store.eaten import amount_sql
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.following import FollowedJournal
 from perbite_core.store.overview import Overview
@@ -15,7 +16,7 @@ from perbite_core.store.queries import select
 
 _RATE_WINDOW = timedelta(minutes=5)
 # An item with a single state has a row too, with nothing on its other side.
-_PAIR_UP = r"""
+_PAIR_UP = rf"""
     CREATE OR REPLACE TABLE _board AS
     SELECT
         b.state_id AS first_id, coalesce(a.state_id, b.state_id) AS last_id, b.item,
@@ -23,7 +24,7 @@ _PAIR_UP = r"""
         coalesce(b.stage, b.status) AS before_stage, coalesce(a.stage, a.status) AS after_stage,
         b.volume_ml AS before_ml, a.volume_ml AS after_ml,
         a.consumed_low_ml, a.consumed_high_ml,
-        unnest(_eaten(b.volume_ml, a.volume_ml, b.raw_volume_ml, a.raw_volume_ml)),
+        unnest(_eaten({amount_sql("b")}, {amount_sql("a")})),
         list_concat(b.flags, a.flags) AS flags,
         greatest(b.chamfer_mm, a.chamfer_mm) AS chamfer_mm,
         b.status = 'failed' OR a.status IS NOT DISTINCT FROM 'failed' AS failed,

@@ -1,23 +1,41 @@
 """The amount eaten between two states (Eq. 9), defined once for SQL and Python alike."""
 
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import duckdb
 
+AMOUNT = ("volume_ml", "raw_volume_ml", "nominal_ml", "raw_nominal_ml", "flags")
+"""The columns of a state that `_amount` takes."""
+
 # greatest() skips NULL, and so would turn a failure into 0.
 MACRO = """
-    CREATE MACRO _eaten(before_ml, after_ml, raw_before_ml, raw_after_ml) AS {
-        'raw_delta_ml': raw_before_ml - raw_after_ml,
-        'consumed_ml': CASE WHEN before_ml < after_ml THEN 0 ELSE before_ml - after_ml END,
-        'consumed_share': CASE WHEN before_ml < after_ml THEN 0 ELSE before_ml - after_ml END
-            / nullif(before_ml, 0),
-        'monotonic': raw_before_ml >= raw_after_ml
+    CREATE MACRO _parted(flags) AS
+        coalesce(list_contains(flags, 'dish_missing') OR list_contains(flags, 'dish_added'), false);
+    CREATE MACRO _amount(ml, raw_ml, nominal, raw_nominal, flags) AS {
+        'ml': ml, 'raw_ml': raw_ml, 'size': coalesce(ml, nominal),
+        'raw_size': coalesce(raw_ml, raw_nominal), 'comparable': NOT _parted(flags)
+    };
+    CREATE MACRO _fall(earlier, later) AS CASE WHEN earlier < later THEN 0 ELSE earlier - later END;
+    CREATE MACRO _eaten(b, a) AS {
+        'raw_delta_ml': CASE WHEN a['comparable'] THEN b['raw_ml'] - a['raw_ml'] END,
+        'consumed_ml': CASE WHEN a['comparable'] THEN _fall(b['ml'], a['ml']) END,
+        'consumed_share':
+            CASE WHEN a['comparable'] THEN _fall(b['size'], a['size']) / nullif(b['size'], 0) END,
+        'monotonic': CASE WHEN a['comparable'] THEN b['raw_size'] >= a['raw_size'] END
     }"""
 
 
-def eaten(*volumes_ml: float | None) -> dict[str, Any]:
-    """The macro's fields, for its four arguments."""
+def amount_sql(table: str) -> str:
+    return f"_amount({', '.join(f'{table}.{column}' for column in AMOUNT)})"
+
+
+def eaten(states: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """The macro's fields, for each two consecutive states."""
+    amount = "_amount(?::DOUBLE, ?::DOUBLE, ?::DOUBLE, ?::DOUBLE, ?::VARCHAR[])"
+    sql = f"SELECT _eaten(b, a) FROM (SELECT {amount} AS b, {amount} AS a)"
     with duckdb.connect(config={"threads": 1}) as database:
         database.execute(MACRO)
-        numbers = ", ".join(["?::DOUBLE"] * len(volumes_ml))
-        return dict(database.execute(f"SELECT _eaten({numbers})", volumes_ml).fetchall()[0][0])
+        pairs = ([one[name] for one in pair for name in AMOUNT] for pair in pairwise(states))
+        return [database.execute(sql, pair).fetchall()[0][0] for pair in pairs]

@@ -11,7 +11,7 @@ from typing import Any
 
 from perbite_core.errors import InputRefused, PerBiteError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD = "perbite-run.json"
 SEGMENTS = "[0-9]*-[0-9]*"
 """The journal's own files, and not those that a sync service or a Mac leaves beside them."""

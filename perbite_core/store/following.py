@@ -9,7 +9,7 @@ import duckdb
 from perbite_core.store import schema
 from perbite_core.store.details import StateRecord
 from perbite_core.store.eaten import MACRO
-from perbite_core.store.folder import SEGMENTS, RunFolder
+from perbite_core.store.folder import RunFolder
 from perbite_core.store.migrations import upgraded
 from perbite_core.store.queries import select
 from perbite_core.store.relations import refuse_unless_readable
@@ -20,7 +20,7 @@ _FOLLOWED = (
     "launch sequence state_id item state position labels status stage flags error finished_at "
     "volume_ml raw_volume_ml true_volume_ml volume_low_ml volume_high_ml consumed_low_ml "
     "consumed_high_ml chamfer_mm chamfer_to_reference_mm chamfer_from_reference_mm "
-    "reference_mesh_path"
+    "reference_mesh_path nominal_ml raw_nominal_ml"
 )
 # Copying rows costs more than reading them twice, so the newest are found first. A segment that has
 # grown repeats lines that are already here, hence the last step.
@@ -38,7 +38,7 @@ class FollowedJournal:
     def __init__(self, run: RunFolder) -> None:
         self._format_version = run.record()["format_version"]
         refuse_unless_readable(run)
-        self._folder = run.journal
+        self._run, self._folder = run, run.journal
         self._read: set[_Stamp] = set()
         self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
         self._database.execute("SET preserve_insertion_order = false")
@@ -83,9 +83,7 @@ class FollowedJournal:
             return select(database, sql, [item]).records()
 
     def _stamps(self) -> set[_Stamp]:
-        paths = [
-            p for kind in ("jsonl", "parquet") for p in self._folder.glob(f"{SEGMENTS}.{kind}")
-        ]
+        paths = [*self._run.journal_files("jsonl"), *self._run.journal_files("parquet")]
         stats = {path.name: path.stat() for path in paths}
         return {(name, s.st_size, s.st_mtime_ns) for name, s in stats.items() if s.st_size}
 

@@ -1,5 +1,6 @@
 """Lines of an earlier format, as today's. A stored run is read through these, and not rewritten."""
 
+from perbite_core.store.folder import FORMAT_VERSION
 from perbite_core.store.schema import COLUMNS
 
 _FROM_FORMAT_1 = """
@@ -18,12 +19,15 @@ _FROM_FORMAT_1 = """
             'mask_path': CASE WHEN status = 'done' THEN food_mask_path END
         }}]
     }}]::{dishes} END) AS dish_results)
-    FROM (SELECT {blanks} WHERE false UNION ALL BY NAME ({lines}))"""
+    FROM ({lines})"""
 
 
 def upgraded(lines: str, format_version: int) -> str:
-    """Format 1 has one plate with one food in each state, and no column for either."""
-    if format_version > 1:
+    """Format 1 has one plate with one food in each state, and no column for either. Format 2 has
+    those columns, and lacks only what describes a dish."""
+    if format_version == FORMAT_VERSION:
         return lines
     blanks = ", ".join(f"NULL::{kind} AS {name}" for name, kind in COLUMNS.items())
-    return _FROM_FORMAT_1.format(lines=lines, blanks=blanks, dishes=COLUMNS["dish_results"])
+    lines = f"SELECT {blanks} WHERE false UNION ALL BY NAME ({lines})"
+    dishes = COLUMNS["dish_results"]
+    return _FROM_FORMAT_1.format(lines=lines, dishes=dishes) if format_version == 1 else lines

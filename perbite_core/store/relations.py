@@ -10,7 +10,7 @@ import duckdb
 
 from perbite_core.errors import InputRefused
 from perbite_core.store import parquet, schema
-from perbite_core.store.eaten import MACRO
+from perbite_core.store.eaten import MACRO, amount_sql
 from perbite_core.store.folder import RECORD, Damaged, RunFolder
 from perbite_core.store.migrations import upgraded
 from perbite_core.store.sql_text import files_literal, identifier, literal
@@ -73,6 +73,8 @@ def create_views(
         ),
         "label_names": f"[{', '.join(map(literal, label_names))}]",
         "totals": TOTALS,
+        "before": amount_sql("before"),
+        "after": amount_sql("after"),
     }
     # Creating a view over the journal opens all its files, so an empty table stands in for it.
     columns = ", ".join(f"{name} {kind}" for name, kind in schema.COLUMNS.items())

@@ -115,7 +115,8 @@ FROM_MANIFEST = ("launch", "sequence", "state_id", "labels", "true_volume_ml", "
 """Columns that a new launch sets afresh, even for a state whose result it keeps."""
 PATHS = (
     f"list_concat([{', '.join(name for name in COLUMNS if name.endswith('_path'))}], "
-    "[dish.mask_path FOR dish IN dish_results])"
+    "[dish.mask_path FOR dish IN dish_results], "
+    "flatten([[portion.mask_path FOR portion IN dish.portions] FOR dish IN dish_results]))"
 )
 """Every file that a line names."""
 
@@ -134,13 +135,17 @@ def read_parquet_sql(folder: Path, pattern: str) -> str:
 
 
 def newest_sql(lines: str) -> str:
-    """The last line of each state of the last launch. `sequence` grows across launches too."""
+    """The last line of each state of the last launch. `sequence` grows across launches too.
+
+    Files are listed in the order in which a query names them. The search for the newest comes
+    first, so that it cannot find a copy that was written after the lines were listed.
+    """
     return f"""
-        SELECT * FROM {lines} WHERE sequence IN (
+        SELECT _every.* FROM (
             SELECT newest FROM (
                 SELECT launch, max(sequence) AS newest FROM {lines} GROUP BY launch, state_id
             ) QUALIFY launch = max(launch) OVER ()
-        )"""
+        ) JOIN {lines} AS _every ON sequence = newest"""
 
 
 def journal_sql(journal: Path) -> str:

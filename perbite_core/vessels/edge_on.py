@@ -3,14 +3,13 @@
 Such a photo gives no pose and no scale, but it does show the food's proportions.
 """
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
 from perbite_core.arrays import Mask
-from perbite_core.geometry.masks import connected_components, convex_hull, dilated, union
-from perbite_core.vessels.rim import Rim
+from perbite_core.geometry.ellipse import Ellipse
+from perbite_core.geometry.masks import connected_components, union
+from perbite_core.vessels.rim import POINTS, Rim
 
 _FLATTEST = 0.33
 """A plate's height over its width in the photo, as at about 15 degrees above the table."""
@@ -18,23 +17,14 @@ _WALL = 0.06
 """What the plate's own wall adds to that."""
 
 
-def edge_on_plate(outlines: Sequence[Mask], food: Mask) -> tuple[Mask, Rim] | None:
-    """The plate, and a rough rim that fills its bounding box. None for a photo from higher up."""
-    bodies = [_without_specks(outline & ~food) for outline in outlines]
-    boxes = [cv2.boundingRect(body.astype(np.uint8)) for body in bodies]
-    flatness = [height / width if width else np.inf for _, _, width, height in boxes]
-    middle = int(np.argsort(flatness)[(len(boxes) - 1) // 2])
-    if flatness[middle] > _FLATTEST:
+def edge_on_rim(plate: Mask, in_frame: bool) -> Rim | None:
+    """A rough rim that fills the plate's bounding box. None for a photo from higher up."""
+    left, top, width, height = cv2.boundingRect(_without_specks(plate).astype(np.uint8))
+    if not 0 < height <= _FLATTEST * width:
         return None
-    left, top, width, height = boxes[middle]
     half_height = max(height - _WALL * width, 0.08 * width) / 2
-    centre = left + width / 2, top + half_height
-    return bodies[middle], Rim(centre, (width / 2, half_height), 0, visible_share=0)
-
-
-def food_standing_on(plate: Mask, food: Mask) -> Mask:
-    reach = dilated(convex_hull(plate), 9)
-    return union([one for one in connected_components(food, 8) if reach[one].any()], food.shape)
+    rough = Ellipse((left + width / 2, top + half_height), (width / 2, half_height), 0)
+    return Rim.of(rough.points_px(POINTS), in_frame, visible_share=0)
 
 
 def _without_specks(mask: Mask) -> Mask:

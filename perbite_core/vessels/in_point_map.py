@@ -11,7 +11,7 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.polar import RADII, SECTORS
 from perbite_core.geometry.robust import robust_fit
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.vessel import Vessel
 
 MIN_POINTS = 50
 NO_RIM_DEPTH = (
@@ -25,7 +25,7 @@ _KNOTS = np.linspace(0, 1, 15)
 class PlateFit:
     """A similarity transform and a polynomial warp from the map to the table frame."""
 
-    plate: Plate
+    plate: Vessel
     scale_mm_per_unit: float
     rotation: Floats
     translation_mm: Floats
@@ -50,7 +50,7 @@ def edge_band_px(plate_mask: Mask, food_mask: Mask) -> float:
 
 
 def fit_plate(
-    points: Floats, food_mask: Mask, plate_mask: Mask, camera: Camera, assumed: Plate
+    points: Floats, food_mask: Mask, plate_mask: Mask, camera: Camera, assumed: Vessel
 ) -> PlateFit:
     """Aligns the (H, W, 3) map on the rim, then fits a piecewise-linear radial profile."""
     inset_px = ndimage.distance_transform_edt(plate_mask & ~food_mask)
@@ -59,7 +59,7 @@ def fit_plate(
     pixels = np.column_stack([columns, rows]).astype(float)
     seen = points[rows, columns].astype(float)
     assumed_mm = camera.unproject(pixels, assumed.ray_depth_mm(camera, pixels))
-    radii = np.hypot(assumed_mm[:, 0], assumed_mm[:, 1]) / assumed.radius_mm
+    radii = assumed.gauge(assumed_mm)
     # Only near the rim is the plate's height known rather than assumed.
     near_rim = (radii > 0.88) & (radii < 1)
     if near_rim.sum() < MIN_POINTS:
@@ -68,7 +68,7 @@ def fit_plate(
 
     points_mm = scale * seen @ rotation.T + translation_mm
     unit = points_mm / assumed.radius_mm
-    radii = np.hypot(unit[:, 0], unit[:, 1])
+    radii = assumed.gauge(points_mm)
     hats = np.column_stack([np.interp(radii, _KNOTS, knot) for knot in np.eye(len(_KNOTS))])
     # Where food hides the plate, these rows keep it to its assumed shape and free of warp.
     unknowns = np.eye(len(_KNOTS) + 8)

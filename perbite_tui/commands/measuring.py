@@ -20,8 +20,16 @@ Diameter = Annotated[
     str | None,
     typer.Option(
         metavar="LENGTH",
-        help="Across the outer rim: 24cm, 240mm or 9.5in. `auto` estimates it with MoGe-2.",
+        help="Of the largest round dish, across its outer rim: 24cm, 240mm or 9.5in. "
+        "`auto` estimates it with MoGe-2.",
     ),
+]
+Tableware = Annotated[
+    Path | None, typer.Option(metavar="TABLE", help="The shapes and sizes of the study's dishes.")
+]
+CameraHeight = Annotated[
+    str | None,
+    typer.Option(metavar="LENGTH", help="From lens to table, for one that looks straight down."),
 ]
 Scale = Annotated[
     str | None,
@@ -32,6 +40,7 @@ _STATE_FIELDS = (
     "focal_source plate_depth_source plate_diameter_mm plate_depth_mm focal_35mm elevation_deg "
     "evidence"
 )
+_DISH_FIELDS = "dish kind tableware volume_ml flags error scale_source length_mm width_mm depth_mm depth_source"
 
 
 def run(
@@ -43,6 +52,8 @@ def run(
     ],
     out: Annotated[Path, typer.Option(metavar="RUN", help="A new folder, or a run to resume.")],
     plate_diameter: Diameter = None,
+    tableware: Tableware = None,
+    camera_height: CameraHeight = None,
     profile: Profile = None,
     config: Config = None,
     scale: Scale = None,
@@ -57,7 +68,7 @@ def run(
         bool, typer.Option("--detach", help="Carry on in the background once all is checked.")
     ] = False,
 ) -> None:
-    """Measure every plate of a study, or resume doing so."""
+    """Measure every meal of a study, or resume doing so."""
     leave_terminal = _fork(out) if detach else lambda: None
 
     import perbite_ray
@@ -75,6 +86,8 @@ def run(
                 diameter,
                 settings=settings,
                 foods=foods,
+                tableware=tableware,
+                camera_height_mm=camera_height,
                 address=address,
                 observer=observer,
             )
@@ -87,11 +100,16 @@ def run(
 
 def measure(
     photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTO...", help="One plate's states, in order.")
+        list[Path], typer.Argument(metavar="PHOTO...", help="One meal's states, in order.")
     ],
     plate_diameter: Diameter = None,
+    tableware: Tableware = None,
+    pieces: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="This meal's tableware, parted by `;`.")
+    ] = None,
+    camera_height: CameraHeight = None,
     plate_depth: Annotated[
-        str | None, typer.Option(metavar="LENGTH", help="From rim to floor. A bowl needs it.")
+        str | None, typer.Option(metavar="LENGTH", help="From rim to floor, if it is known.")
     ] = None,
     focal_35mm: Annotated[
         float | None, typer.Option(metavar="MM", help="If the photos have no EXIF.")
@@ -101,13 +119,16 @@ def measure(
     scale: Scale = None,
     as_json: Json = False,
 ) -> None:
-    """Measure one plate at once, keeping no files."""
+    """Measure one meal at once, keeping no files."""
     from perbite_core import api
 
     settings, diameter = _settings(profile, config, plate_diameter, scale)
     measured = api.measure(
         photos,
         diameter,
+        tableware=tableware,
+        pieces=pieces,
+        camera_height_mm=camera_height,
         plate_depth_mm=plate_depth,
         focal_35mm=focal_35mm,
         settings=settings,
@@ -117,11 +138,19 @@ def measure(
         {"photo": str(photo)} | {name: getattr(state, name) for name in _STATE_FIELDS.split()}
         for photo, state in zip(photos, measured.states, strict=True)
     ]
+    dishes = [
+        {"state": state.state} | {name: getattr(dish, name) for name in _DISH_FIELDS.split()}
+        for state in measured.states
+        for dish in state.dish_results
+    ]
     pairs = [asdict(pair) for pair in measured.pairs]
     if as_json:
-        print_json({"states": states, "pairs": pairs})
+        print_json({"states": states, "pairs": pairs, "dishes": dishes})
     else:
         _print_columns(states, "photo state volume_ml volume_low_ml volume_high_ml flags error")
+        if len(dishes) > len(states) or any(one["kind"] not in ("plate", None) for one in dishes):
+            print()
+            _print_columns(dishes, "state dish kind tableware length_mm depth_mm volume_ml error")
         if pairs:
             print()
             _print_columns(
@@ -141,7 +170,8 @@ def demo(
 ) -> None:
     """Measure the rendered meals that come with PerBite."""
     say("The demo's pictures are rendered, so their true volumes are known.")
-    run(Path(__file__).parents[1] / "demo" / "manifest.csv", out)
+    folder = Path(__file__).parents[1] / "demo"
+    run(folder / "manifest.csv", out, tableware=folder / "tableware.csv")
 
 
 def _fork(out: Path) -> Callable[[], None]:

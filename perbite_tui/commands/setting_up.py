@@ -1,4 +1,7 @@
-"""`doctor` and `fetch`."""
+"""`doctor`, `fetch` and `marker`."""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -28,6 +31,23 @@ def doctor(profile: Profile = None, config: Config = None, address: Address = No
             for line in lines:
                 print(printable(f"  {kind}: {line}"))
     raise typer.Exit(Exit.ERROR if verdicts[0].obstacles else Exit.MEASURED)
+
+
+def marker(
+    to: Annotated[Path, typer.Option(metavar="FILE", help="The PDF to write.")] = Path(
+        "marker.pdf"
+    ),
+) -> None:
+    """Write a printable card, which gives the scale of any photo that it is in."""
+    from perbite_core.errors import InputRefused
+    from perbite_core.reporting.marker_page import marker_pdf
+    from perbite_tui.safe_write import staged_into
+
+    if to.suffix.lower() != ".pdf":
+        raise InputRefused("The card is a PDF. Give --to a name that ends in .pdf.")
+    with staged_into(to.parent) as staging:
+        (staging / to.name).write_bytes(marker_pdf())
+    print(printable(f"Wrote {to}. Print it at 100%, and check its size with a ruler."))
 
 
 def fetch(profile: Profile = None, config: Config = None) -> None:

@@ -66,7 +66,7 @@ class DetailScreen(StoreScreen):
             self.say("#summary", "The run has been started again without this pair.")
             return
         width = self.app.size.width - 2
-        self.query_one("#summary", Static).update(Group(*_summary(pair)))
+        self.query_one("#summary", Static).update(Group(*_summary(pair), *_dishes(pair)))
         self.query_one("#facts", Static).update(Group(*_depletion(states, width), *_facts(pair)))
         pictured = (width, [(state["mesh_path"], state["photo_path"]) for state in pair])
         if pictured != self._pictured:
@@ -98,17 +98,41 @@ def _summary(pair: list[StateRecord]) -> list[Text]:
     lines = [Text(" → ".join(sides), "bold")]
     if len(pair) == 2 and all(one["status"] == "done" for one in pair):
         _, after = pair
-        amount = eaten(*(one[name] for name in ("volume_ml", "raw_volume_ml") for one in pair))
-        lines[0].append(f", eaten {amount['consumed_ml']:.1f} ml")
+        (amount,) = eaten(pair)
+        if amount["consumed_ml"] is not None:
+            lines[0].append(f", eaten {amount['consumed_ml']:.1f} ml")
+        elif amount["consumed_share"] is not None:
+            lines[0].append(f", eaten {amount['consumed_share']:.0%}. There is no scale.")
+        elif amount["monotonic"] is None:
+            lines[0].append(". What was eaten is unknown, as a dish is not in both states.")
         if interval := span(after["consumed_low_ml"], after["consumed_high_ml"]):
             lines[0].append(f" (90%: {interval})")
-        if (growth_ml := -amount["raw_delta_ml"]) > 0:
+        if amount["monotonic"] is False:
+            by = f" by {-amount['raw_delta_ml']:.1f} ml" if amount["raw_delta_ml"] else ""
             advice = "Check the outlines, and that the photos are in order."
-            lines.append(Text(f"The food GREW by {growth_ml:.1f} ml. {advice}", "red"))
+            lines.append(Text(f"The food GREW{by}. {advice}", "red"))
     for one in pair:
         if one["error"]:
             lines.append(Text(f"{one['state']} FAILED: {printable(one['error'])}", "red"))
     return lines
+
+
+def _dishes(pair: list[StateRecord]) -> list[RenderableType]:
+    """A row for each dish, unless the meal is one plate."""
+    by_number: dict[int, dict[str, Any]] = {}
+    for state in pair:
+        for dish in state["dish_results"] or []:
+            by_number.setdefault(dish["dish"], {})[state["state"]] = dish
+    rows = []
+    for number, seen in sorted(by_number.items()):
+        first, errors = next(iter(seen.values())), [one["error"] for one in seen.values()]
+        volumes_ml = [seen.get(state["state"], {}).get("volume_ml") for state in pair]
+        named = first["tableware"] or first["kind"]
+        rows.append([number, named, first["length_mm"], *volumes_ml, max(errors, key=bool)])
+    if len(rows) < 2 and all(row[1] in ("plate", None) for row in rows):
+        return []
+    headings = ["dish", "is", "mm", *(f"{state['state']} ml" for state in pair), ""]
+    return [table_of(Section("Dishes", headings, rows))]
 
 
 def _depletion(states: list[StateRecord], width: int) -> list[Text]:

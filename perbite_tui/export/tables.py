@@ -18,7 +18,7 @@ from perbite_tui.text import printable
 
 SHEET_ROWS = 1_048_575
 """Excel's limit, less the heading."""
-_FIRST = ("pairs", "states", "intake", "metrics")
+_FIRST = ("pairs", "states", "intake", "dishes", "dish_intake", "metrics")
 Rows = Iterable[Sequence[Any]]
 
 

@@ -1,15 +1,33 @@
 """What the fitted heads make of DINOv2's features, which are (1, channels, rows, columns)."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from perbite_core.arrays import Floats, Pixels
 from perbite_core.models.calibration import FITTED
-from perbite_core.models.fast.labels import THICKNESS_GRID
+from perbite_core.models.fast.labels import CELLS_PER_PATCH, THICKNESS_GRID
 from perbite_core.models.fast.runtime import network
-from perbite_core.records.predictions import Inspection, Thickness
+from perbite_core.records.predictions import Thickness
+
+
+class DishGrids(NamedTuple):
+    """`DishOutputs` for one picture."""
+
+    labels: Floats
+    extents: Floats
+    foods: Floats
+    proposals: Floats
+    boxes: Floats
+    box_quality: Floats
+    filling: Floats
+    kind: Floats
+    outline: Floats
+    scalars: Floats
+    up: Floats
+    elevation: Floats
 
 
 def weights_of_head(name: str) -> Path:
@@ -18,17 +36,13 @@ def weights_of_head(name: str) -> Path:
 
 class Heads:
     def __init__(self, device: str = "cpu") -> None:
-        self._regions, self._inspection, self._thickness = (
-            network(name, weights_of_head(name), device)
-            for name in ("regions", "inspection", "thickness")
+        self._dishes, self._thickness = (
+            network(name, weights_of_head(name), device) for name in ("dishes", "thickness")
         )
 
-    def label_probabilities(self, features: Floats) -> Floats:
-        """(rows, columns, labels), at four cells to a patch."""
-        return self._regions(features)[0]
-
-    def inspection(self, features: Floats) -> Inspection:
-        return Inspection(*(one.item() for one in self._inspection(features)))
+    def dishes(self, features: Floats, picture: Pixels, crop: bool, stretch: float) -> DishGrids:
+        detail = _shrunk(picture, features.shape[-1] * CELLS_PER_PATCH)
+        return DishGrids(*self._dishes(features, detail[None], np.array([[crop, np.log(stretch)]])))
 
     def thickness(self, features: Floats, picture: Pixels, input_channels: Floats) -> Thickness:
         lengths, spread, embedding = self._thickness(
@@ -38,6 +52,11 @@ class Heads:
 
 
 def detail_of(picture: Pixels) -> Pixels:
-    """(3, rows, columns), at two pixels to a cell."""
-    small = cv2.resize(picture, (2 * THICKNESS_GRID,) * 2, interpolation=cv2.INTER_AREA)
+    """What the thickness head sees of a picture: two pixels to a cell."""
+    return _shrunk(picture, 2 * THICKNESS_GRID)
+
+
+def _shrunk(picture: Pixels, side: int) -> Pixels:
+    """(3, side, side)."""
+    small = cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)
     return np.asarray(small, np.uint8).transpose(2, 0, 1)

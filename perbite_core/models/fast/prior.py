@@ -1,13 +1,26 @@
-"""What a photo alone cannot show, learned from generated scenes: thickness, and the dish."""
+"""What DINOv2 and the fitted heads tell of a photo: its dishes, and how thick their food is."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 
-from perbite_core.arrays import Floats, Mask, Pixels
+import cv2
+import numpy as np
+from scipy.special import expit, softmax
+
+from perbite_core.arrays import Floats, Pixels
+from perbite_core.geometry.camera import Vector
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast import labels
-from perbite_core.models.fast.heads import Heads
+from perbite_core.models.fast.heads import DishGrids, Heads
+from perbite_core.models.fast.labels import Extent, Kind, Label, Outline, Scalar
+from perbite_core.models.fast.proposals import boxes_voted, proposal
 from perbite_core.models.fast.runtime import network, precision_on
-from perbite_core.records.predictions import Inspection, Thickness
+from perbite_core.records.predictions import Appearance, DishMaps, Inspection, Survey, Thickness
+from perbite_core.vessels.rim import wells
+
+_PROJECTION = np.random.default_rng(0).choice(np.float32([-1, 1]), (768, 128))
+"""Shortens a mean of features, and nearly keeps the angle between two."""
 
 
 class DinoPrior:
@@ -16,17 +29,88 @@ class DinoPrior:
         self._dino = network("dino", dino / "model.safetensors", device)
         self._heads = Heads(device)
 
-    def label_probabilities(self, picture: Pixels) -> Floats:
-        """Always in full precision, since a video's frames are chosen by it."""
-        return self._heads.label_probabilities(*self._dino(picture[None]))
+    def survey(self, pixels: Pixels) -> Survey:
+        height, width, _ = pixels.shape
+        picture = Roi(0, 0, width, height).crop(pixels, labels.DISH_PX)
+        found = self._heads.dishes(self._outlining(picture), picture, False, width / height)
+        shares = _per_patch(softmax(found.proposals, axis=0), found.boxes.shape[-1])
+        votes = shares, found.boxes.reshape(4, -1), expit(found.box_quality).ravel()
+        proposals = (proposal(box, kind, pixels.shape) for box, kind in boxes_voted(*votes))
+        return Survey(tuple(proposals), _up(found))
 
-    def inspect(self, pixels: Pixels, dish: Mask) -> Inspection:
-        """A look at the dish that knows nothing of what the segmenter took for food."""
-        roi = Roi.around(dish, labels.PLATE_MARGIN, labels.PLATE_MAX_STRETCH)
-        return self._heads.inspection(self.features(roi.crop(pixels, labels.INSPECTION_PX)))
+    def inspect(self, pixels: Pixels, roi: Roi) -> Inspection:
+        picture = roi.crop(pixels, labels.DISH_PX)
+        features = self._outlining(picture)
+        found = self._heads.dishes(features, picture, True, 1)
+        shares, own = softmax(found.labels, axis=0), found.extents[Extent.OWN]
+        food = _logit(shares[Label.FOOD] + shares[Label.INEDIBLE])
+        others = found.extents[[Extent.OPENING, Extent.WELLS]]
+        maps = DishMaps(np.minimum(food, own + 1), _logit(shares[Label.FOREIGN]), own, *others)
+        whole = _appearance(found)
+
+        def within(part: Floats) -> Appearance:
+            on_food, on_dish = (part * one for one in (expit(maps.food), shares[Label.PLATE]))
+            weights = _per_patch(np.array([on_food**2, on_dish]), features.shape[-1]) ** 2 + 1e-9
+            fills, level, rise = np.average(found.filling.reshape(3, -1), 1, weights[0]).tolist()
+            means = weights @ features.reshape(len(_PROJECTION), -1).T @ _PROJECTION
+            means = (means / np.linalg.norm(means, axis=1, keepdims=True)).astype(float).round(3)
+            return replace(
+                whole,
+                fills_probability=float(expit(fills)),
+                level=level,
+                rise=rise,
+                food_embedding=tuple(means[0].tolist()),
+                surface_embedding=tuple(means[1].tolist()),
+            )
+
+        hollows = wells(maps.wells) if whole.kind == "compartments" else []
+        parts = (within(one.astype(np.float32)) for one in hollows)
+        return Inspection(maps, within(expit(own)), tuple(parts))
+
+    def label_probabilities(self, picture: Pixels, stretch: float) -> Floats:
+        found = self._heads.dishes(self._outlining(picture), picture, True, stretch)
+        return np.asarray(softmax(found.labels, axis=0).transpose(1, 2, 0))
 
     def thickness(self, crop: Pixels, input_channels: Floats) -> Thickness:
         return self._heads.thickness(self.features(crop), crop, input_channels)
 
     def features(self, picture: Pixels) -> Floats:
         return self._dino(picture[None], precision=self.precision)[0]
+
+    def _outlining(self, picture: Pixels) -> Floats:
+        """Always in full precision, since dishes and a video's frames are chosen by it."""
+        return self._dino(picture[None])[0]
+
+
+def _appearance(found: DishGrids) -> Appearance:
+    def named(names: type[Kind | Outline], logits: Floats) -> dict[str, float]:
+        shares = softmax(logits).tolist()
+        return {one.name.lower(): round(shares[one], 4) for one in names}
+
+    scalars = found.scalars.tolist()
+    return Appearance(
+        named(Kind, found.kind),
+        named(Outline, found.outline),
+        depth_per_width=math.exp(scalars[Scalar.LOG_DEPTH]),
+        fullness=math.exp(scalars[Scalar.LOG_FULLNESS]),
+        aspect=math.exp(max(scalars[Scalar.LOG_ASPECT], 0)),
+        food_probability=float(expit(scalars[Scalar.SERVED])),
+        up=_up(found),
+        clear_probability=float(expit(scalars[Scalar.CLEAR])),
+    )
+
+
+def _up(found: DishGrids) -> Vector:
+    """Where the direction of the tilt is unsure, the vector leans less, and is shorter than 1."""
+    x, y, _ = found.up.tolist()
+    return x, y, -math.sin(min(found.elevation.item(), math.pi / 2))
+
+
+def _logit(probability: Floats) -> Floats:
+    return np.asarray(np.log((probability + 1e-5) / (1 + 1e-5 - probability.clip(max=1))))
+
+
+def _per_patch(grids: Floats, patches: int) -> Floats:
+    """(n, patches squared) means."""
+    size = patches, patches
+    return np.array([cv2.resize(one, size, interpolation=cv2.INTER_AREA).ravel() for one in grids])

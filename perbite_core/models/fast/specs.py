@@ -19,13 +19,13 @@ class Sam2Spec(ModelSpec):
     """A hub id or a local folder."""
     revision: str = "main"
     """A branch, tag or commit on the hub."""
-    dino_weights: Location = DINO
-    """DINOv2-small, as a hub id or a local folder. The fitted heads read no other model."""
+    dino_weights: Location | None = None
+    """As the prior's, which prompts it."""
     precision: Precision = "float32"
     """On a GPU. Less is quicker, but tips the odd close choice between two outlines."""
 
     needs_plate: ClassVar[bool] = True
-    shipped_files: ClassVar[tuple[str, ...]] = ("dino.*", "sam_*", "regions.*")
+    shipped_files: ClassVar[tuple[str, ...]] = ("sam_*",)
     supports_batching: ClassVar[bool] = True
 
     @property
@@ -33,17 +33,16 @@ class Sam2Spec(ModelSpec):
         return 1.5
 
     def weight_sources(self) -> tuple[Weights, ...]:
-        return Weights(self.weights, self.revision), Weights(self.dino_weights)
+        return (Weights(self.weights, self.revision),)
 
     def load(self, device: str) -> Segmenter:
         from perbite_core.models.fast.prompted_sam2 import PromptedSam2
 
-        sam, dino = self.weight_sources()
-        return PromptedSam2(sam.fetch(), dino.fetch(), device, self.precision)
+        return PromptedSam2(self.weight_sources()[0].fetch(), device, self.precision)
 
 
 class PriorSpec(ModelSpec):
-    """The heads that predict a food's thickness, and whether a dish is a bowl, oval or bare."""
+    """The heads that find and describe the dishes, and predict a food's thickness."""
 
     name: Literal["prior"] = "prior"
     dino_weights: Location = DINO
@@ -54,8 +53,7 @@ class PriorSpec(ModelSpec):
     shares_worker_with: ClassVar[str | None] = "sam2"
     shipped_files: ClassVar[tuple[str, ...]] = (
         "dino.*",
-        "regions.*",
-        "inspection.*",
+        "dishes.*",
         "thickness.*",
     )
     supports_batching: ClassVar[bool] = True

@@ -20,13 +20,14 @@ from perbite_core.geometry.masks import touches_frame
 from perbite_core.geometry.mesh.repair import close_mesh
 from perbite_core.geometry.mesh.surface import Surface
 from perbite_core.geometry.mesh.volume import closed_volume_ml
+from perbite_core.records.flags import raised
 from perbite_core.vessels.in_point_map import (
     PlateFit,
     edge_band_px,
     fit_plate,
     has_depth,
 )
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.vessel import Vessel
 
 _CELLS, _LAYERS = 128, 40
 _SAMPLES_ACROSS = 400
@@ -47,7 +48,7 @@ class DepthFood:
 
 
 def food_from_points(
-    points: Floats, food_mask: Mask, plate_mask: Mask, camera: Camera, assumed: Plate
+    points: Floats, food_mask: Mask, plate_mask: Mask, camera: Camera, assumed: Vessel
 ) -> DepthFood:
     """`points` is (H, W, 3) in the camera's frame, at any scale; the masks are (H, W)."""
     shape = camera.intrinsics.height, camera.intrinsics.width
@@ -80,7 +81,7 @@ def food_from_points(
         scale_mm_per_unit=fit.scale_mm_per_unit,
         plate_depth_mm=float(np.ptp(profile_mm)),
         plate_error_mm=fit.error_mm,
-        flags=tuple(name for name, raised in doubts.items() if raised),
+        flags=raised(doubts),
     )
 
 
@@ -145,14 +146,14 @@ class _FoodDepth:
         return camera.unproject(pixels[real], depth_mm[real])
 
 
-def _solid(food: _FoodDepth, plate: Plate, camera: Camera) -> trimesh.Trimesh:
+def _solid(food: _FoodDepth, plate: Vessel, camera: Camera) -> trimesh.Trimesh:
     seen_mm = food.surface_mm(camera)
     heights_mm = seen_mm[:, 2] - plate.height_mm(seen_mm[:, :2])
     on_plate = np.hypot(seen_mm[:, 0], seen_mm[:, 1]) < 2 * plate.radius_mm
-    raised = on_plate & (heights_mm > 0)
-    if raised.sum() < 10:
+    above = on_plate & (heights_mm > 0)
+    if above.sum() < 10:
         raise _no_height()
-    seen_mm, heights_mm = seen_mm[raised], heights_mm[raised]
+    seen_mm, heights_mm = seen_mm[above], heights_mm[above]
 
     # The grid's axes are across the view, away from the camera, and height above the plate.
     sight_mm = seen_mm.mean(axis=0) - camera.position_mm

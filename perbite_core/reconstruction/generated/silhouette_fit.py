@@ -21,7 +21,8 @@ from perbite_core.geometry.mesh.steps import CleanupStep
 from perbite_core.geometry.mesh.surface import Surface, basis_from_z
 from perbite_core.geometry.mesh.volume import closed_volume_ml
 from perbite_core.geometry.rasterisation import rasterise
-from perbite_core.vessels.plate import Plate
+from perbite_core.records.flags import raised
+from perbite_core.vessels.vessel import Vessel
 
 MIN_IOU = 0.5
 GOOD_IOU = 0.8
@@ -44,7 +45,7 @@ class FittedFood:
 
 
 def fit_silhouette(
-    mesh: trimesh.Trimesh, food_mask: Mask, camera: Camera, plate: Plate, *, seed: int = 0
+    mesh: trimesh.Trimesh, food_mask: Mask, camera: Camera, plate: Vessel, *, seed: int = 0
 ) -> FittedFood:
     """Close the mesh, then search its resting poses: on a grid, then by random local search."""
     target = _Target.of(food_mask, camera, plate)
@@ -114,7 +115,7 @@ def fit_silhouette(
         scale_mm_per_unit=float(scale / solid.size),
         iou=iou,
         steps=tuple(cleanup.steps),
-        flags=(*cleanup.flags, *(name for name, raised in doubts.items() if raised)),
+        flags=(*cleanup.flags, *raised(doubts)),
     )
 
 
@@ -123,7 +124,7 @@ class _Target:
     """The food's mask, in the two forms with which a pose is compared."""
 
     camera: Camera
-    plate: Plate
+    plate: Vessel
     support_px: Floats
     """The mask's support function: how far it reaches along each of the directions."""
     origin_px: Floats
@@ -132,7 +133,7 @@ class _Target:
     """The mask in a square window, indexed by x and then y."""
 
     @classmethod
-    def of(cls, food_mask: Mask, camera: Camera, plate: Plate) -> "_Target":
+    def of(cls, food_mask: Mask, camera: Camera, plate: Vessel) -> "_Target":
         if food_mask.sum() < 30:
             raise Unmeasurable(
                 "Too little food shows in the photo to size its mesh. "

@@ -15,9 +15,10 @@ from perbite_core.models.loaded import loaded
 from perbite_core.models.protocols import Generator, Loads
 from perbite_core.reconstruction.generated.silhouette_fit import fit_silhouette
 from perbite_core.reconstruction.plated_mesh import plated_reconstruction
-from perbite_core.reconstruction.solids import mesh_of, resized, solid_of
+from perbite_core.reconstruction.solids import base_mm, mesh_of, resized, solid_of
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import jpeg_blob, mask_blob, mask_of, pixels_of
+from perbite_core.records.flags import raised
 from perbite_core.records.meal import Reconstruction
 from perbite_core.records.observation import (
     CalibratedView,
@@ -29,8 +30,8 @@ from perbite_core.records.observation import (
 from perbite_core.records.results import Evidence
 from perbite_core.records.runner import Runner, survivors
 from perbite_core.scale import pca
+from perbite_core.scale.choosing import ESTIMATED_SCALE_ERROR
 from perbite_core.scale.metric_depth import depth_map_of
-from perbite_core.scale.reference import Setup
 from perbite_core.settings import Settings
 from perbite_core.vessels.in_mesh.extraction import food_on_plate
 from perbite_core.vessels.in_mesh.rim_fit import NoPlateInMesh
@@ -46,12 +47,14 @@ async def reconstruct(
     run: Runner,
     spec: Loads[Generator],
     seen: Observation,
+    segmentation: Segmentation,
     view: CalibratedView | None,
     with_plate: bool,
-    setup: Setup,
+    depth_given: bool,
     settings: Settings,
 ) -> Reconstruction:
-    photo, segmentation = seen.segmented()
+    photo = seen.photo
+    assert photo
     mask, side_px = await run(cut_out, segmentation, with_plate, settings.crop_margin)
     needs_cue = settings.check_scale or view is None
     depth = await depth_map_of(run, seen, settings.depth_model) if needs_cue else None
@@ -59,7 +62,7 @@ async def reconstruct(
     async def once(seed: int) -> Reconstruction:
         mesh = await run(generate, spec, photo, mask, settings.crop_margin, seed)
         if view:
-            return await run(scale_and_clean, mesh, view, with_plate, setup.depth_given, depth)
+            return await run(scale_and_clean, mesh, view, with_plate, depth_given, depth)
         assert depth is not None
         return await run(scale_by_cue, mesh, photo, segmentation, depth)
 
@@ -94,11 +97,11 @@ def scale_and_clean(
     try:
         if not with_plate:
             raise NoPlateInMesh
-        depth_mm = view.plate.depth_mm if depth_given else None
-        plated = food_on_plate(mesh, view.plate.diameter_mm, depth_mm=depth_mm)
+        depth_mm = view.vessel.depth_mm if depth_given else None
+        plated = food_on_plate(mesh, view.vessel.length_mm, depth_mm=depth_mm)
         food, scale = plated_reconstruction(plated), plated.scale_mm_per_unit
     except NoPlateInMesh:
-        fit = fit_silhouette(mesh, mask_of(view.segmentation.food_mask), view.camera, view.plate)
+        fit = fit_silhouette(mesh, mask_of(view.segmentation.food_mask), view.camera, view.vessel)
         scale = fit.scale_mm_per_unit
         food = Reconstruction(
             *solid_of(fit.mesh),
@@ -123,11 +126,11 @@ def scale_by_cue(
     scale, evidence, picture = _cue(close_mesh(mesh)[0], photo, segmentation, depth)
     upright = np.asarray(mesh.vertices)[:, [2, 0, 1]] * scale  # Generators put y up.
     solid, steps = close_mesh(trimesh.Trimesh(upright, mesh.faces, process=False))
-    solid.apply_translation(-np.append(solid.bounds.mean(axis=0)[:2], solid.bounds[0, 2]))
+    solid.apply_translation(-base_mm(solid))
     return Reconstruction(
         *solid_of(solid),
         "moge",
-        scale_estimated=True,
+        shared_error=ESTIMATED_SCALE_ERROR,
         flags=("scale_estimated",),
         cleanup=steps,
         evidence=evidence | {"scale_mm_per_unit": scale},
@@ -148,7 +151,7 @@ def average(meshes: tuple[Reconstruction, ...], repeats: int) -> Reconstruction:
     return replace(
         resized(central, mean_ml) if spread_ml else central,
         log_spread=LOG_SPREAD,
-        flags=central.flags + tuple(flag for flag, raised in doubts.items() if raised),
+        flags=central.flags + raised(doubts),
         evidence=central.evidence | {"repeats": len(meshes), "repeat_sd_ml": spread_ml},
     )
 

@@ -16,7 +16,7 @@ from perbite_core.arrays import Floats, Mask
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast.labels import FOOD_MARGIN, THICKNESS_GRID
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.vessel import Vessel
 
 _MESH_CELLS = 2000
 _THINNEST_MM = 0.2
@@ -50,7 +50,7 @@ def food_roi(food: Mask) -> Roi:
     return Roi.around(food, FOOD_MARGIN)
 
 
-def cast_rays(camera: Camera, plate: Plate, food: Mask) -> RayGrid:
+def cast_rays(camera: Camera, plate: Vessel, food: Mask) -> RayGrid:
     roi, grid = food_roi(food), THICKNESS_GRID
     pixels = roi.pixels(grid)
     cover = roi.crop(food.astype(np.float32), grid)
@@ -81,7 +81,7 @@ def cast_rays(camera: Camera, plate: Plate, food: Mask) -> RayGrid:
 
 
 def solid_along_rays(
-    camera: Camera, plate: Plate, food: Mask, lengths_mm: Floats
+    camera: Camera, plate: Vessel, food: Mask, lengths_mm: Floats
 ) -> trimesh.Trimesh:
     """The closed mesh of the food with this (2, grid, grid) thickness and clearance."""
     roi, (thickness_mm, clearance_mm) = food_roi(food), lengths_mm

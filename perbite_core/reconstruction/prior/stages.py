@@ -34,7 +34,7 @@ async def reconstruct(run: Runner, spec: Loads[Prior], view: CalibratedView) -> 
 
 
 def predict_thickness(spec: Loads[Prior], view: CalibratedView) -> RayLengths:
-    rays = cast_rays(view.camera, view.plate, mask_of(view.segmentation.food_mask))
+    rays = cast_rays(view.camera, view.vessel, mask_of(view.segmentation.food_mask))
     crop = rays.roi.crop(pixels_of(view.photo.picture), labels.FOOD_PX)
     predicted = loaded(spec).thickness(crop, rays.input_channels)
     lengths_mm = array_blob("thickness.npy", rays.in_mm(predicted.lengths).astype(np.float32))
@@ -43,5 +43,5 @@ def predict_thickness(spec: Loads[Prior], view: CalibratedView) -> RayLengths:
 
 def build_solid(view: CalibratedView, lengths_mm: Blob) -> Reconstruction:
     food = mask_of(view.segmentation.food_mask)
-    mesh = solid_along_rays(view.camera, view.plate, food, array_of(lengths_mm))
-    return Reconstruction(*solid_of(mesh), "plate_rim", view.camera)
+    mesh = solid_along_rays(view.camera, view.vessel, food, array_of(lengths_mm))
+    return Reconstruction(*solid_of(mesh), camera=view.camera, along_rays=True)

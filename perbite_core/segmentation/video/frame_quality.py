@@ -9,23 +9,28 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from perbite_core.arrays import Floats, Mask, Pixels
 from perbite_core.errors import Unmeasurable
-from perbite_core.geometry.masks import convex_hull, dilated, is_occluded
+from perbite_core.geometry.masks import (
+    connected_components,
+    convex_hull,
+    dilated,
+    is_occluded,
+    touches_frame,
+    union,
+)
 from perbite_core.geometry.roi import Roi
 from perbite_core.inputs import photos, videos
-from perbite_core.models.fast import prompts
-from perbite_core.models.fast.labels import WHOLE_PHOTO_PX, Label
+from perbite_core.models.fast.labels import TRACKING_PX, Label
 from perbite_core.models.loaded import loaded
 from perbite_core.models.protocols import Loads, Prior
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import jpeg_blob
-from perbite_core.vessels.selection import main_plate
 
 STEP_S = 0.5
 _FRAME_PX = 640
-_TRACKING_PX = 168
 _MAP_PX = 128
 _HAND_SHARE = 0.07
 """Of the plate. Cutlery covers less."""
@@ -64,16 +69,14 @@ def assess_clip(
         # The plate is first sought where it last was, which takes a far smaller picture.
         for afresh in (False, True)[roi is None :]:
             if afresh:
-                whole = Roi(0, 0, pixels.shape[1], pixels.shape[0])
-                dish = _dish(
-                    model.label_probabilities(whole.crop(pixels, WHOLE_PHOTO_PX)), pixels.shape
-                )
-                roi = None if dish is None else _around(dish)
+                roi = _meal_in(model, pixels)
             if roi is None:
                 break
-            coarse = model.label_probabilities(roi.crop(pixels, _TRACKING_PX))
+            coarse = model.label_probabilities(
+                roi.crop(pixels, TRACKING_PX), roi.width / roi.height
+            )
             probabilities = np.asarray(cv2.resize(coarse, (_MAP_PX, _MAP_PX)), np.float32)
-            dish = _dish(probabilities, probabilities.shape)
+            dish = _dish(probabilities)
             if dish is None or (_is_off_roi(dish) and not afresh):
                 continue
             frame = _quality(time_s, pixels, roi, probabilities, dish)
@@ -104,11 +107,30 @@ def _sharpest_of_each_step(frames: Iterator[videos.Frame]) -> Iterator[tuple[flo
         yield best.time_s, best.displayed(_FRAME_PX)
 
 
-def _dish(probabilities: Floats, shape: tuple[int, ...]) -> Mask | None:
-    try:
-        return main_plate(prompts.dishes(probabilities, shape))[0]
-    except Unmeasurable:
+def _meal_in(model: Prior, pixels: Pixels) -> Roi | None:
+    """About all the dishes that the frame does not cut in half."""
+    rois = [one.roi for one in model.survey(pixels).proposals if not one.is_tray]
+    if not rois:
         return None
+    covered = np.zeros(pixels.shape[:2], bool)
+    for roi in rois:
+        inner = np.pad(np.ones((16, 16), np.float32), 2)
+        own = roi.paste(inner, pixels.shape) > 0.5
+        if roi.width == max(one.width for one in rois) or own.sum() > 0.5 * roi.width**2:
+            covered |= own
+    return _around(covered)
+
+
+def _dish(probabilities: Floats) -> Mask | None:
+    """The dishes with what is on them, in a crop's (rows, columns, labels) map."""
+    label = probabilities.argmax(axis=2)
+    laid = np.isin(label, [Label.PLATE, Label.FOOD, Label.INEDIBLE])
+    enclosed = ndimage.binary_fill_holes(ndimage.binary_closing(laid, iterations=4))
+    parts = connected_components(laid | (enclosed & (label == Label.FOREIGN)), 8)
+    if not parts or parts[0].mean() < 0.015:
+        return None
+    others = (one for one in parts[1:] if one.mean() > 0.015 and not touches_frame(one))
+    return union([parts[0], *others], laid.shape)
 
 
 def _around(dish: Mask) -> Roi:

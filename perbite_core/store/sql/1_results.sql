@@ -21,7 +21,7 @@ SELECT
     after.state AS after_state,
     before.volume_ml AS before_ml,
     after.volume_ml AS after_ml,
-    unnest(_eaten(before.volume_ml, after.volume_ml, before.raw_volume_ml, after.raw_volume_ml)),
+    unnest(_eaten({before}, {after})),
     after.consumed_low_ml,
     after.consumed_high_ml,
     before.frame_time_s AS before_time_s,
@@ -44,16 +44,17 @@ CREATE VIEW pairs AS
 SELECT * EXCLUDE (labels) {labels} FROM _pairs ORDER BY before_state_id;
 
 CREATE VIEW _dishes AS
-SELECT item, state, unnest(dish_results) AS own, state_id, labels, portion AS serving, served_ml
+SELECT item, state, position, unnest(dish_results) AS own, state_id, labels, portion AS serving, served_ml
 FROM (
-    SELECT *, first_value(volume_ml) OVER (PARTITION BY item ORDER BY state_id) AS served_ml
+    SELECT *, first_value(coalesce(volume_ml, nominal_ml)) OVER (PARTITION BY item ORDER BY state_id) AS served_ml
     FROM _lines
 );
 
 CREATE VIEW dishes AS
 SELECT
-    item, state, own.dish AS dish, own.kind, NULL::VARCHAR AS tableware, own.volume_ml, own.flags,
-    own.error, own.mask_path, state_id
+    item, state, own.dish AS dish, own.kind, own.tableware, own.volume_ml, own.flags, own.error,
+    own.mask_path, state_id, own.scale_source, own.length_mm, own.width_mm, own.depth_mm,
+    own.depth_source
 FROM _dishes ORDER BY state_id, dish;
 
 CREATE VIEW portions AS
@@ -62,11 +63,14 @@ SELECT
     own.volume_ml, own.volume_low_ml, own.volume_high_ml,
     -- As in `intake`, a weighed serving comes before a density.
     coalesce(
-        serving.served_g * own.volume_ml / nullif(served_ml, 0),
+        serving.served_g * coalesce(own.volume_ml, nominal_ml) / nullif(served_ml, 0),
         serving.density_g_per_ml * own.volume_ml
     ) AS weight_g,
     own.mask_path, state_id
-FROM (SELECT * EXCLUDE (own), own.dish AS dish, unnest(own.portions) AS own FROM _dishes)
+FROM (
+    SELECT * EXCLUDE (own), own.dish AS dish, own.nominal_ml AS nominal_ml, unnest(own.portions) AS own
+    FROM _dishes
+)
 ORDER BY state_id, dish;
 
 CREATE VIEW stages AS

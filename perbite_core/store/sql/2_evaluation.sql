@@ -3,7 +3,8 @@
 
 CREATE VIEW _outcomes AS
 SELECT
-    item, state, state_id, position, status, volume_ml, raw_volume_ml, true_volume_ml,
+    item, state, state_id, position, status, volume_ml, true_volume_ml,
+    _amount(volume_ml, raw_volume_ml, nominal_ml, raw_nominal_ml, flags) AS amount,
     volume_low_ml, volume_high_ml, consumed_low_ml, consumed_high_ml,
     chamfer_mm, chamfer_to_reference_mm, chamfer_from_reference_mm,
     reference_mesh_path IS NOT NULL OR list_contains(flags, 'not_scored') AS has_reference,
@@ -18,7 +19,7 @@ CREATE VIEW _neighbours AS
 SELECT
     *,
     lag(volume_ml) OVER earlier AS before_ml,
-    lag(raw_volume_ml) OVER earlier AS raw_before_ml,
+    lag(amount) OVER earlier AS before_amount,
     lag(true_volume_ml) OVER earlier AS true_before_ml,
     lag(status) OVER earlier AS before_status
 FROM _outcomes
@@ -32,11 +33,13 @@ WITH estimates AS (
         CASE WHEN eaten THEN 'consumed' ELSE side END AS scope,
         CASE
             WHEN status = 'failed' OR (eaten AND before_status = 'failed') THEN 'failed'
+            WHEN eaten AND NOT amount['comparable'] THEN 'failed'
             WHEN status = 'done' AND (NOT eaten OR before_status = 'done') THEN 'done'
             ELSE 'waiting'
         END AS status,
         -- Unclipped, as in the paper's Eq. 12.
-        CASE WHEN eaten THEN before_ml - volume_ml ELSE volume_ml END AS predicted_ml,
+        CASE WHEN NOT eaten THEN volume_ml WHEN amount['comparable'] THEN before_ml - volume_ml END
+            AS predicted_ml,
         CASE WHEN eaten THEN true_before_ml - true_volume_ml ELSE true_volume_ml END AS true_ml,
         CASE WHEN eaten THEN consumed_low_ml ELSE volume_low_ml END AS low_ml,
         CASE WHEN eaten THEN consumed_high_ml ELSE volume_high_ml END AS high_ml
@@ -135,11 +138,11 @@ SELECT
     avg(share_error) AS share_bias
 FROM (
     SELECT
-        'failed' IN (status, before_status) AS failed,
+        'failed' IN (status, before_status) OR NOT amount['comparable'] AS failed,
         monotonic,
         100 * (consumed_share - 1 + true_volume_ml / nullif(true_before_ml, 0)) AS share_error
     FROM (
-        SELECT *, unnest(_eaten(before_ml, volume_ml, raw_before_ml, raw_volume_ml))
+        SELECT *, unnest(_eaten(before_amount, amount))
         FROM _neighbours WHERE position > 0
     )
 );

@@ -15,7 +15,7 @@ from perbite_core.geometry.mesh.repair import Cleanup, solidify
 from perbite_core.geometry.mesh.surface import Surface
 from perbite_core.geometry.polar import sample_polar
 from perbite_core.vessels.in_mesh.surface_fit import SurfaceFit
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.vessel import Vessel
 
 MAX_SAG_MM = 0.1
 TOUCHING_MM = 2.0
@@ -52,7 +52,7 @@ def remove_plate(cleanup: Cleanup, fit: SurfaceFit) -> None:
     cleanup.surface = _sheared(plate, _follow_plate(cleanup.surface, plate), +1)
 
 
-def _support_mm(plate: Plate, points_mm: Floats) -> Floats:
+def _support_mm(plate: Vessel, points_mm: Floats) -> Floats:
     beyond_mm = np.hypot(points_mm[:, 0], points_mm[:, 1]) - RIM_MARGIN * plate.radius_mm
     return np.asarray(plate.height_mm(points_mm) - 8 * np.maximum(beyond_mm, 0))
 
@@ -61,14 +61,14 @@ def _clearance_mm(fit: SurfaceFit, points_mm: Floats) -> Floats:
     return sample_polar(fit.clearances_mm, points_mm / fit.plate.radius_mm)
 
 
-def _sheared(plate: Plate, surface: Surface, sign: int) -> Surface:
+def _sheared(plate: Vessel, surface: Surface, sign: int) -> Surface:
     vertices = surface.vertices.copy()
     vertices[:, 2] += sign * _support_mm(plate, vertices)
     return Surface(vertices, surface.faces)
 
 
 def _follow_plate(
-    surface: Surface, plate: Plate, matters: Callable[[Floats], Mask] | None = None
+    surface: Surface, plate: Vessel, matters: Callable[[Floats], Mask] | None = None
 ) -> Surface:
     """Halve edges until the plate is straight beneath each, so that shearing bends none."""
     for _ in range(7):
@@ -121,7 +121,7 @@ def _stands_out(component: Surface, fit: SurfaceFit) -> bool:
     return bool(lead_mm.max() > ripple_mm)
 
 
-def _supported(components: list[Surface], plate: Plate) -> list[bool]:
+def _supported(components: list[Surface], plate: Vessel) -> list[bool]:
     """Which pieces lie on the plate, or on a piece that does."""
     held = []
     for component in components:

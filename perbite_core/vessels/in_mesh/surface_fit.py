@@ -13,7 +13,7 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.polar import ANGLES, RADII, RINGS, SECTORS
 from perbite_core.vessels.in_mesh.polar_heights import PolarHeights, ring_quantile
 from perbite_core.vessels.in_mesh.rim_fit import NoPlateInMesh
-from perbite_core.vessels.plate import Plate
+from perbite_core.vessels.vessel import Vessel
 
 LEVEL_TOLERANCE = 0.004
 """Half a millimetre on a dinner plate."""
@@ -26,7 +26,7 @@ MAX_BASE = 0.12
 
 @dataclass(frozen=True, eq=False)
 class SurfaceFit:
-    plate: Plate
+    plate: Vessel
     floor: float
     """The height of the plate's floor in the rim's frame."""
     clearances_mm: Floats
@@ -66,7 +66,9 @@ def fit_plate_surface(
         raise NoPlateInMesh  # A heap with a thin skirt, whose base would pass for a bare plate.
     if depth < 0.02:
         flags += ("flat_plate",)
-    plate = Plate(diameter_mm, depth * radius_mm, (surface - floor) * radius_mm)
+    plate = Vessel(
+        diameter_mm, diameter_mm, depth * radius_mm, fitted_mm=(surface - floor) * radius_mm
+    )
     return SurfaceFit(plate, floor, (envelope - surface) * radius_mm, flags)
 
 

@@ -5,13 +5,13 @@ from functools import cache
 import numpy as np
 import pytest
 from manifold3d import Manifold
+from perbite_core.scale.rim import camera_from_rim
 
 from perbite_core.errors import Unmeasurable
 from perbite_core.reconstruction.depth.completion import food_from_points
 from perbite_core.scale.metric_depth import plate_diameter_mm
-from perbite_core.scale.rim import camera_from_rim
-from perbite_core.vessels.plate import Plate
 from perbite_core.vessels.rim import fit_rim
+from perbite_core.vessels.vessel import Vessel
 from tests.plated_meshes import PLATE, View, bagel, ball, block, camera_at, photograph, to_trimesh
 
 BLOCK, BLOCK_ML = block((70, 50, 20)).rotate((0, 0, 25)), 70
@@ -19,7 +19,7 @@ CAMERA = camera_at(50)
 
 
 @cache
-def block_view(plate: Plate = PLATE) -> View:
+def block_view(plate: Vessel = PLATE) -> View:
     return photograph(to_trimesh(BLOCK), CAMERA, plate)
 
 
@@ -47,9 +47,9 @@ def test_volume_at_any_scale(food: Manifold, elevation_deg: float, tolerance: fl
 
 @pytest.mark.parametrize("depth_mm", [8, 30])
 def test_the_plate_is_read_from_the_map_and_not_assumed(depth_mm: float) -> None:
-    view = block_view(Plate(240, depth_mm))
+    view = block_view(Vessel.round(240, depth_mm))
     conic = fit_rim(view.plate_mask, view.food_mask).conic
-    assuming_typical = camera_from_rim(conic, CAMERA.intrinsics, Plate.typical(240))
+    assuming_typical = camera_from_rim(conic, CAMERA.intrinsics, Vessel.round(240))
     found = food_from_points(
         view.points_mm, view.food_mask, view.plate_mask, assuming_typical, PLATE
     )
@@ -99,7 +99,7 @@ def test_missing_depth_is_refused(part: str, reason: str) -> None:
 
 @pytest.mark.parametrize("diameter_mm", [180, 240])
 def test_the_diameter_comes_from_a_metric_map(diameter_mm: float) -> None:
-    view = block_view(Plate.typical(diameter_mm))
+    view = block_view(Vessel.round(diameter_mm))
     found_mm = plate_diameter_mm(view.points_mm / 1000, view.food_mask, view.plate_mask)
     assert found_mm == pytest.approx(diameter_mm, rel=0.015)
     with pytest.raises(Unmeasurable, match="rim"):

@@ -10,7 +10,7 @@ from perbite_core.models.fast.networks.table import NETWORKS
 from perbite_core.models.fast.torch_runtime import TorchNetwork
 from perbite_core.models.loaded import device
 from perbite_core.models.spec import GPU_BATCH_SIZE
-from training.export import default_weights
+from training.fit.export import default_weights
 
 
 def pictures(count, side=28):

@@ -1,1 +1,1 @@
-"""Each network's one definition, in torch. `python -m training.export` makes graphs of them."""
+"""Each network's one definition, in torch. `python -m training.fit.export` makes graphs of them."""

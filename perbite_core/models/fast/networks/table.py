@@ -6,15 +6,14 @@ from pathlib import Path
 from torch import nn
 
 from perbite_core.models.fast.networks.backbones import Dino, SamDecoder, SamEncoder
-from perbite_core.models.fast.networks.heads import InspectionHead, RegionHead
+from perbite_core.models.fast.networks.dish_head import DishHead
 from perbite_core.models.fast.networks.thickness_head import ThicknessHead
 
 NETWORKS: dict[str, Callable[[Path], nn.Module]] = {
     "dino": lambda weights: Dino(weights.parent),
     "sam_encoder": lambda weights: SamEncoder(weights.parent),
     "sam_decoder": lambda weights: SamDecoder(weights.parent),
-    "regions": RegionHead.from_file,
-    "inspection": InspectionHead.from_file,
+    "dishes": DishHead.from_file,
     "thickness": ThicknessHead.from_file,
 }
 """Each is built from its safetensors file."""

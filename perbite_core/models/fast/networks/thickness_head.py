@@ -7,7 +7,7 @@ from torch.nn import functional
 from perbite_core.models.fast import pair_head
 from perbite_core.models.fast.labels import INPUT_CHANNELS
 from perbite_core.models.fast.networks.backbones import FEATURES
-from perbite_core.models.fast.networks.heads import Head, layer
+from perbite_core.models.fast.networks.heads import Head, doubled, layer
 
 _MEASURED_FEATURES = 5
 
@@ -56,8 +56,8 @@ class ThicknessHead(Head):
         on_food = _mean_over(functional.avg_pool2d(cover, 4), read)
         whole = self.whole(torch.cat([coarse.mean((2, 3)), on_food], 1))
 
-        middle = middle + _doubled(self.from_coarse(coarse + whole[..., None, None]))
-        detail = (detail + self.from_fine(fine + _doubled(self.from_middle(middle)))).relu()
+        middle = middle + doubled(self.from_coarse(coarse + whole[..., None, None]))
+        detail = (detail + self.from_fine(fine + doubled(self.from_middle(middle)))).relu()
         # Height is slope summed up the picture, which convolutions alone do badly.
         climb = (self.slopes(detail) * functional.avg_pool2d(cover, 2) / 8).cumsum(2)
         lengths = self.lengths(torch.cat([detail, climb, climb[:, :, -1:] - climb], 1))
@@ -98,7 +98,3 @@ def _measured_features(
 def _mean_over(cover: Tensor, grids: Tensor) -> Tensor:
     weights = cover + 1e-4
     return (grids * weights).sum((2, 3)) / weights.sum((2, 3))
-
-
-def _doubled(grid: Tensor) -> Tensor:
-    return functional.interpolate(grid, scale_factor=2, mode="bilinear")

@@ -1,0 +1,96 @@
+"""From each dish's states to the whole meal's: totals, and whether two of them can be compared."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from perbite_core.intake import intervals
+from perbite_core.intake.comparison import refill_flags, settle
+from perbite_core.models.calibration import fitted_calibration
+from perbite_core.records.flags import raised
+from perbite_core.records.meal import MeasuredState, Reconstruction, StateEstimate
+
+_BETWEEN_DISHES = 0.3
+"""The correlation between the errors of two dishes' shapes in one photo."""
+_CRUMBS_ML = 2.0
+
+
+def compare_meal(
+    states: Sequence[MeasuredState], seen_refills: Collection[int] = ()
+) -> list[StateEstimate | None]:
+    """None stands for a failed state. `seen_refills` are those at which a video saw food added."""
+    calibration, measured = fitted_calibration(), [state.measured for state in states]
+    finals: list[dict[int, Reconstruction]] = [{} for _ in states]
+    refills: set[int] = set()
+    for dish in dict.fromkeys(dish for own in measured for dish in own):
+        final, own = settle([one.get(dish) for one in measured], seen_refills, calibration)
+        refills |= own
+        for position, food in final.items():
+            finals[position][dish] = food
+    totals = {position: _total([*own.values()]) for position, own in enumerate(finals) if own}
+
+    def estimate(position: int) -> StateEstimate:
+        state, earlier = states[position], max((n for n in totals if n < position), default=None)
+        gone = () if earlier is None else _lacking(states[earlier], state)
+        added = () if earlier is None else _lacking(state, states[earlier])
+        # Food that was moved from one dish to another is no refill.
+        grew = (
+            earlier is not None
+            and not added
+            and (
+                position in seen_refills
+                or intervals.grew(totals[earlier], totals[position], calibration)
+                or (position in refills and len(finals[position]) == 1)
+            )
+        )
+        flags = refill_flags(len(states), seen_refills) * grew
+        flags += raised({"dish_missing": gone, "dish_added": added})
+        comparable = {
+            n: totals[n]
+            for n in (0, position - 1, position)
+            if n in totals and not (_lacking(states[n], state) or _lacking(state, states[n]))
+        }
+        dishes = {
+            dish: intervals.estimate({0: food}, 0, (), calibration)
+            for dish, food in finals[position].items()
+        }
+        total = intervals.estimate(comparable, position, flags, calibration)
+        seen = {dish.ware.id for dish in state.dishes}
+        return StateEstimate(total, dishes, tuple(dish for dish in gone if dish not in seen))
+
+    return [estimate(position) if position in totals else None for position in range(len(states))]
+
+
+def _lacking(state: MeasuredState, other: MeasuredState) -> tuple[int, ...]:
+    """The dishes with food that the other state does not measure.
+
+    Loose food that is not there is known to be gone, since the table under it still is.
+    """
+    known = {dish.ware.id: bool(dish.food) for dish in other.dishes}
+    return tuple(
+        dish.ware.id
+        for dish in state.dishes
+        if dish.food
+        and dish.food.volume_ml > _CRUMBS_ML
+        and not known.get(dish.ware.id, dish.ware.kind == "none")
+    )
+
+
+def _total(foods: list[Reconstruction]) -> Reconstruction:
+    """The largest, with the volume and the errors of them all."""
+    largest = max(foods, key=lambda food: food.volume_ml)
+    if len(foods) == 1 or not largest.volume_ml:
+        return largest
+    volumes_ml, spreads, shared = np.array(
+        [(food.volume_ml, food.log_spread, food.shared_error) for food in foods]
+    ).T
+    errors = spreads * volumes_ml / volumes_ml.sum()
+    variance = _BETWEEN_DISHES * errors.sum() ** 2 + (1 - _BETWEEN_DISHES) * np.sum(errors**2)
+    return replace(
+        largest,
+        volume_ml=float(volumes_ml.sum()),
+        log_spread=math.sqrt(variance),
+        shared_error=float(np.average(shared, weights=volumes_ml)),
+    )

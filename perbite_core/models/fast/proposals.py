@@ -1,0 +1,47 @@
+"""From the dish head's votes over a whole photo to a box for each dish."""
+
+import numpy as np
+
+from perbite_core.arrays import Floats
+from perbite_core.geometry.roi import Roi
+from perbite_core.models.fast import labels
+from perbite_core.records.predictions import Proposal
+
+MOST_DISHES = 16
+_LEAST_SUPPORT = 0.16
+"""The votes for a box, over the patches within it."""
+
+
+def boxes_voted(shares: Floats, boxes: Floats, quality: Floats) -> list[tuple[Floats, int]]:
+    """By mean shift from the surest vote on, in the manner of non-maximum suppression.
+
+    The arguments are (kinds, n), (4, n) and (n,), for n patches. Gives each box and its kind.
+    """
+    weights, found = 1 - shares[labels.Proposal.NOTHING], []
+    boxes, live = boxes.T, weights > 0.25
+    while live.any() and len(found) < MOST_DISHES:
+        seed = np.argmax(live * weights * quality)
+        box, voters = boxes[seed], np.arange(len(live)) == seed
+        for _ in range(2):
+            voters |= live & (_iou(boxes, box) > 0.6)
+            box = np.average(boxes[voters], axis=0, weights=(weights * quality**4)[voters])
+        voters |= live & (_iou(boxes, box) > 0.5)
+        live &= ~voters
+        support, patches = weights[voters].sum(), np.prod(box[2:] - box[:2]) * len(live)
+        if support > 1 + _LEAST_SUPPORT * patches:
+            found.append((box, 1 + int(shares[1:, voters].sum(axis=1).argmax())))
+    return found
+
+
+def proposal(box: Floats, kind: int, shape: tuple[int, ...]) -> Proposal:
+    corners = box.clip(0, 1).reshape(2, 2) * shape[1::-1]
+    side = round(max(np.ptp(corners, axis=0).max(), 16) * (1 + 2 * labels.DISH_MARGIN))
+    left, top = np.rint(corners.mean(axis=0) - side / 2).astype(int).tolist()
+    return Proposal(Roi(left, top, side, side), kind == labels.Proposal.TRAY)
+
+
+def _iou(boxes: Floats, box: Floats) -> Floats:
+    sides = np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])
+    common = sides.clip(0).prod(axis=1)
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + np.prod(box[2:] - box[:2])
+    return np.asarray(common / (areas - common))

@@ -1,0 +1,37 @@
+"""Soup, a drink or a packed heap: the vessel filled to its level, and what rises above that."""
+
+import math
+
+from perbite_core.reconstruction.solids import solid_of
+from perbite_core.records.codec import mask_of
+from perbite_core.records.meal import Reconstruction
+from perbite_core.records.observation import CalibratedView
+from perbite_core.vessels.fill import fit_fill
+
+_RISE_ERROR = 0.006, 0.25
+"""The mean error of a predicted rise: a constant, and a share of the rise."""
+
+
+def fills(view: CalibratedView) -> bool:
+    """Whether the food spans the vessel from wall to wall."""
+    detection = view.segmentation.detection
+    spans = detection.appearance.fills_probability > 0.5 and detection.food_share > 0.02
+    return spans and view.vessel.depth_mm > 0 and not detection.edge_on
+
+
+def fill_solid(view: CalibratedView) -> Reconstruction:
+    looks, food = view.segmentation.detection.appearance, mask_of(view.segmentation.food_mask)
+    fill = fit_fill(view.camera, view.vessel, food, looks.level)
+    width_mm, depth_mm = math.sqrt(fill.area_mm2), view.vessel.depth_mm
+    mesh, volume_ml, _ = solid_of(fill.solid(looks.rise * width_mm))
+    rise_error_mm = (_RISE_ERROR[0] + _RISE_ERROR[1] * abs(looks.rise)) * width_mm
+    error_ml = math.hypot(0.5 * fill.level_error * depth_mm, rise_error_mm) * fill.area_mm2 / 1000
+    # It is given no height, since a level falls as it is eaten and must not be evened out.
+    return Reconstruction(
+        mesh,
+        volume_ml,
+        0.0,
+        camera=view.camera,
+        log_spread=min(error_ml / volume_ml, 0.5),
+        evidence={"level_mm": fill.level * depth_mm, "rise_mm": looks.rise * width_mm},
+    )

@@ -1,0 +1,215 @@
+"""Sizing an item's dishes by whatever references its study has."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from perbite_core.records.flags import raised
+from perbite_core.records.setup import NO_SCALE, PhotoSetup, Placement, Ware
+from perbite_core.records.study import Sizes
+from perbite_core.scale import wares
+from perbite_core.scale.layout import Detections, fit_photo, sights
+from perbite_core.scale.matching import Track, track_dishes
+from perbite_core.scale.pose import TableFit, camera_from_rim
+from perbite_core.scale.sizes import Link, link, propagate
+from perbite_core.scale.tableware import recognise
+from perbite_core.scale.wares import Form
+from perbite_core.vessels.vessel import Vessel
+
+NO_PLATE = (
+    "No plate was found, and the plate is what gives the scale. Photograph the food on its plate "
+    "with the rim in view, or beside the card from `perbite marker`."
+)
+EDGE_ON = (
+    "The plate is seen nearly edge-on, or only a strip of it is in view, so its rim gives no "
+    "scale. Hold the camera about 45 degrees above the table, facing the plate."
+)
+_UNLINKED = (
+    "Nothing in the photo gives a scale, and none of its dishes is in the item's other photos. "
+    "Check that it is of this meal."
+)
+_DISAGREEMENT = 0.1
+"""In the log of a length."""
+_ROUND_BIAS = 3.0
+"""Whoever gives a diameter has a round dish in mind."""
+_CARRIED_ERRORS = {"camera_height": 0.08, "marker": 0.1, "tableware": 0.13, "plate_rim": 0.13}
+"""Half a 90% interval in the log of a volume, for a dish that is sized by something else."""
+_NOT_ROUND_ERROR = 0.35
+
+
+def set_up(photos: tuple[Detections, ...], given: Sizes) -> tuple[PhotoSetup, ...]:
+    """A dish has one vessel in all the photos, so that its errors cancel in what was eaten."""
+    from_above = given.camera_height_mm is not None
+    placed = track_dishes([sights(photo, from_above) for photo in photos])
+    item = _Item(photos, placed, given, {})
+    for track in dict.fromkeys(track for own in placed for track in own):
+        outlines = track.outline_probabilities()
+        item.forms[track] = Form(track, max(outlines, key=outlines.__getitem__))
+    reference = item.choose_reference()
+    item.recognise(reference)
+    return item.placements(reference)
+
+
+@dataclass
+class _Item:
+    photos: Sequence[Detections]
+    placed: list[list[Track]]
+    given: Sizes
+    forms: dict[Track, Form]
+
+    def choose_reference(self) -> Track | None:
+        """The dish that `plate_diameter_mm` and `plate_depth_mm` are of: the largest round one,
+        or failing that the largest."""
+        sizes, bias = self._relative_sizes(), _ROUND_BIAS * bool(self.given.plate_diameter_mm)
+        dishes = [one for one in sizes if one.role == "vessel"] or list(sizes)
+        if not dishes:
+            return None
+        largest = max(dishes, key=sizes.__getitem__)
+        round_ones = [
+            one
+            for one in dishes
+            if one.outline_probabilities(bias * (one is largest))["round"] > 0.5
+        ]
+        chosen = max(round_ones, key=sizes.__getitem__) if round_ones and bias else largest
+        outline = "round" if chosen in round_ones else self.forms[chosen].outline
+        self.forms[chosen] = Form(chosen, outline, given_depth_mm=self.given.plate_depth_mm)
+        return chosen
+
+    def recognise(self, reference: Track | None) -> None:
+        if not self.given.tableware:
+            return
+        fits, sizes = self._fits(), self._relative_sizes()
+        known, _ = propagate(self._links(fits), self._own_sizes(reference), self._heights(fits))
+        scales = [known[one] / size for one, size in sizes.items() if one in known]
+        pieces, scale = self.given.tableware, float(np.median(scales)) if scales else None
+        found = recognise(list(sizes), list(sizes.values()), pieces, self.given.is_listed, scale)
+        for track, piece in found.items():
+            self.forms[track] = replace(self.forms[track], outline=piece.outline, piece=piece)
+
+    def placements(self, reference: Track | None) -> tuple[PhotoSetup, ...]:
+        fits = self._fits()
+        links, heights, own = self._links(fits), self._heights(fits), self._own_sizes(reference)
+        has_pieces = any(form.piece for form in self.forms.values())
+        sources = {
+            "camera_height": self.given.camera_height_mm,
+            "marker": heights,
+            "tableware": has_pieces,
+            "plate_rim": own,
+        }
+        source, unsure = (
+            next(iter(raised(sources)), NO_SCALE),
+            self._disagreeing(links, reference, fits),
+        )
+        if source == NO_SCALE and reference:
+            own = {reference: self.forms[reference].typical_mm}
+        sizes, heights = propagate(links, own, heights)
+        ids = sorted(self.forms, key=lambda track: track.role == "tray")
+
+        def ware(track: Track, vessel: Vessel) -> Ware:
+            sized = track.tray or track
+            form, is_own = self.forms[sized], sized in own and source != NO_SCALE
+            not_round = is_own and not form.piece and form.outline != "round"
+            doubts = {
+                "diameter_of_other_shape": not_round,
+                "tableware_unclear": self.given.tableware and source == NO_SCALE,
+            }
+            return Ware(
+                ids.index(track) + 1,
+                self.forms[track].kind(vessel),
+                ("tableware" if form.piece else "plate_rim") if is_own else source,
+                None if track.role == "loose" else form.depth_source,
+                form.piece and form.piece.name,
+                _NOT_ROUND_ERROR * not_round if is_own else _CARRIED_ERRORS.get(source, 0),
+                max(form.capacity_error, 0.15 * bool(track.tray)),
+                raised(doubts),
+            )
+
+        def place(index: int, fit: TableFit, n: int) -> Placement | None:
+            track, photo, footprint = self.placed[index][n], self.photos[index], fit.footprints[n]
+            if track.role == "loose" and index in heights:
+                vessel = Vessel.round(1.5 * footprint.size * heights[index], 0)
+                footprint = replace(footprint, size=1.5 * footprint.size)
+            elif track.role == "vessel" and track in sizes:
+                vessel = self.forms[track].vessel(sizes[track])
+            elif track.tray in sizes and track.tray:
+                tray, place = track.tray, self.placed[index].index(track.tray)
+                size_mm = sizes[tray] * footprint.size / fit.footprints[place].size
+                vessel = wares.compartment(
+                    self.forms[track], size_mm, self.forms[tray].vessel(sizes[tray])
+                )
+            else:
+                return None
+            if not photo.is_edge_on:
+                return Placement(ware(track, vessel), vessel, fit.camera_over(footprint, vessel))
+            conic = photo.dishes[n].rim.ellipse.conic
+            camera = camera_from_rim(conic, photo.intrinsics, vessel)
+            return Placement(ware(track, vessel), vessel, camera) if not n else None
+
+        def of_photo(index: int, fit: TableFit) -> PhotoSetup:
+            placements = tuple(place(index, fit, n) for n in range(len(fit.footprints)))
+            if any(placements):
+                return PhotoSetup(placements, raised({"scales_disagree": index in unsure}))
+            is_loose = all(track.role in ("loose", "tray") for track in self.placed[index])
+            edge_on = self.photos[index].is_edge_on
+            return PhotoSetup(error=EDGE_ON if edge_on else NO_PLATE if is_loose else _UNLINKED)
+
+        return tuple(of_photo(*one) for one in enumerate(fits))
+
+    def _fits(self) -> list[TableFit]:
+        from_above = self.given.camera_height_mm is not None
+        return [
+            fit_photo(photo, [self.forms[track].shape for track in own], from_above)
+            for photo, own in zip(self.photos, self.placed, strict=True)
+        ]
+
+    def _links(self, fits: list[TableFit] | None = None) -> list[Link]:
+        """Of rigid dishes that are seen well. Without `fits`, by each photo's own reading."""
+        depths = {}
+        for track, form in self.forms.items():
+            given_mm = form.given_depth_mm is not None and self._given_size(track)
+            size_mm = form.piece.size_mm if form.piece else given_mm or form.typical_mm
+            depths[track] = form.vessel(size_mm).depth_mm / size_mm
+        return [
+            link(track, index, footprint.size, depths[track])
+            for index, own in enumerate(self.placed)
+            for n, track in enumerate(own)
+            for footprint in [fits[index].footprints[n] if fits else track.sights[index].footprint]
+            if track.role in ("vessel", "tray") and not self.photos[index].is_edge_on
+        ]
+
+    def _relative_sizes(self) -> dict[Track, float]:
+        links = self._links()
+        return propagate(links, {links[0].track: 1}, {})[0] if links else {}
+
+    def _own_sizes(self, reference: Track | None) -> dict[Track, float]:
+        sizes = {track: form.piece.size_mm for track, form in self.forms.items() if form.piece}
+        if reference and (size_mm := self._given_size(reference)):
+            sizes.setdefault(reference, size_mm)
+        return sizes
+
+    def _given_size(self, track: Track) -> float | None:
+        """If `plate_diameter_mm` is its length."""
+        diameter_mm = self.given.plate_diameter_mm
+        return diameter_mm and diameter_mm / math.sqrt(self.forms[track].shape.aspect)
+
+    def _heights(self, fits: list[TableFit]) -> dict[int, float]:
+        known = (
+            (n, self.given.camera_height_mm or fit.marker_height_mm) for n, fit in enumerate(fits)
+        )
+        return {index: height_mm for index, height_mm in known if height_mm}
+
+    def _disagreeing(
+        self, links: list[Link], reference: Track | None, fits: list[TableFit]
+    ) -> set[int]:
+        """The photos in which two references put the camera at different heights."""
+        votes = [[self.given.camera_height_mm, fit.marker_height_mm] for fit in fits]
+        own = self._own_sizes(None)
+        for one in links:
+            if one.track in own:
+                votes[one.photo].append(own[one.track] * one.height_per_size)
+            if one.track is reference and (size_mm := self._given_size(reference)):
+                votes[one.photo].append(size_mm * one.height_per_size)
+        spans = (np.ptp(np.log([vote for vote in photo if vote] or [1])) for photo in votes)
+        return {index for index, span in enumerate(spans) if span > _DISAGREEMENT}

@@ -1,0 +1,110 @@
+"""A dish's kind and vessel, from what the study gives and, failing that, from how it looks."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from perbite_core.records.study import Piece
+from perbite_core.scale.matching import Track
+from perbite_core.scale.pose import Shape
+from perbite_core.scale.tableware import kind_of
+from perbite_core.vessels.vessel import TYPICAL_DEPTH_PER_WIDTH, Vessel, kind_by_depth
+
+_TYPICAL_MM = {"plate": 240, "bowl": 150, "cup": 82, "compartments": 260, "tray": 380}
+_SHAPE_ERROR, _DEPTH_ERROR = 0.15, 0.38
+"""Half a 90% interval in the log of a capacity that is told from the photo: with the depth known,
+and with nothing known."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """All of a dish but its size."""
+
+    track: Track
+    outline: str
+    piece: Piece | None = None
+    given_depth_mm: float | None = None
+
+    @property
+    def seen_kind(self) -> str:
+        return max(_TYPICAL_MM, key=self.track.kind_probability)
+
+    @property
+    def typical_mm(self) -> float:
+        return _TYPICAL_MM[self.seen_kind]
+
+    @property
+    def shape(self) -> Shape:
+        aspect, error = 1.0, 0.001
+        if self.piece:
+            aspect = self.piece.length_mm / self.piece.width_mm
+        elif self.outline == "oval":
+            aspect, error = max(self.track.mean("aspect"), 1.1), 0.03
+        elif self.outline == "cornered" and self.track.mean("aspect") > 1.07:
+            aspect, error = self.track.mean("aspect"), 0.03
+        elif self.outline == "cornered":
+            error = 0.02
+        if self.outline != "cornered":
+            return Shape(aspect, error)
+        return Shape(aspect, error, max(self.track.mean("exponent"), 2.6), 0.3)
+
+    @property
+    def depth_mm(self) -> float | None:
+        registered = self.piece and self.piece.depth_mm
+        return registered if self.given_depth_mm is None else self.given_depth_mm
+
+    @property
+    def capacity_ml(self) -> float | None:
+        return self.piece and self.piece.capacity_ml
+
+    @property
+    def depth_source(self) -> str:
+        if self.depth_mm is not None:
+            return "given"
+        return "typical" if self._depth_per_width == TYPICAL_DEPTH_PER_WIDTH else "estimated"
+
+    @property
+    def capacity_error(self) -> float:
+        return 0 if self.capacity_ml else _DEPTH_ERROR if self.depth_mm is None else _SHAPE_ERROR
+
+    def kind(self, vessel: Vessel) -> str:
+        if self.track.role != "vessel":
+            return "none" if self.track.role == "loose" else self.track.role
+        kind = self.piece and kind_of(self.piece)
+        if self.given_depth_mm is not None:
+            kind = kind_by_depth(self.given_depth_mm / vessel.width_mm)
+        return kind if kind in ("plate", "bowl", "cup") else self._hollow or "plate"
+
+    def vessel(self, size_mm: float) -> Vessel:
+        """`size_mm` is the geometric mean of its length and its width."""
+        shape, fullness = self.shape, self.track.mean("fullness")
+        length_mm, width_mm = (size_mm * math.sqrt(shape.aspect) ** power for power in (1, -1))
+        if self.piece:
+            length_mm, width_mm = self.piece.length_mm, self.piece.width_mm
+        vessel = Vessel(length_mm, width_mm, self._depth_per_width * width_mm, shape.exponent)
+        if self.depth_mm is not None:
+            vessel = replace(vessel, depth_mm=self.depth_mm)
+        elif self.capacity_ml:
+            vessel = replace(vessel, depth_mm=1000 * self.capacity_ml / fullness / vessel.area_mm2)
+        if not vessel.depth_mm or not (self.capacity_ml or self.kind(vessel) in ("bowl", "cup")):
+            return vessel
+        return vessel.holding(self.capacity_ml or fullness * vessel.prism_ml)
+
+    @property
+    def _hollow(self) -> str | None:
+        return self.seen_kind if self.seen_kind in ("bowl", "cup") else None
+
+    @property
+    def _depth_per_width(self) -> float:
+        """A photo tells a flat plate's depth no better than the typical one does."""
+        seen = self.track.mean("depth_per_width")
+        if self.seen_kind != "plate" or seen > 0.15:
+            return seen
+        return float(np.interp(seen, [0.11, 0.15], [TYPICAL_DEPTH_PER_WIDTH, 0.15]))
+
+
+def compartment(form: Form, size_mm: float, tray: Vessel) -> Vessel:
+    """As deep as its tray, with steep walls."""
+    vessel = replace(form.vessel(size_mm), depth_mm=tray.depth_mm)
+    return vessel.holding(0.75 * vessel.prism_ml) if vessel.depth_mm else vessel

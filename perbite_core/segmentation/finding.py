@@ -1,0 +1,106 @@
+"""From proposals to the dishes of the meal: each looked at closely, once, and only the eater's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from perbite_core.arrays import Mask, Pixels
+from perbite_core.geometry.masks import connected_components, iou
+from perbite_core.geometry.roi import Roi
+from perbite_core.models.fast.labels import DISH_MARGIN
+from perbite_core.models.protocols import Prior
+from perbite_core.records.blobs import Blob
+from perbite_core.records.codec import logits_blob, logits_of
+from perbite_core.records.predictions import Appearance, DishMaps
+
+_STRIDE = 4
+"""Of the masks by which two dishes are compared."""
+_WELL_FRAMED = 0.72
+"""The IoU of a crop with the one that its own outline asks for."""
+_LEAST_LOOSE_SHARE = 0.002
+"""Of the photo."""
+
+
+@dataclass(frozen=True)
+class Found:
+    roi: Roi
+    logits: Blob
+    appearance: Appearance
+    compartments: tuple[Appearance, ...]
+
+    @cached_property
+    def maps(self) -> DishMaps:
+        return DishMaps(*logits_of(self.logits))
+
+    @property
+    def may_hold_food(self) -> bool:
+        return self.appearance.kind not in ("tray", "covered")
+
+    def extent(self, shape: tuple[int, ...]) -> Mask:
+        """The dish, with whatever lies within its rim."""
+        return self.roi.paste(np.maximum(self.maps.own, self.maps.opening), shape) > 0
+
+
+def inspected(model: Prior, pixels: Pixels, roi: Roi) -> Found:
+    seen = model.inspect(pixels, roi)
+    return Found(
+        roi, logits_blob("dish.png", np.array(seen.maps)), seen.appearance, seen.compartments
+    )
+
+
+def find_dishes(model: Prior, pixels: Pixels, rois: list[Roi], with_trays: bool) -> list[Found]:
+    """Largest first."""
+    candidates = [one for roi in rois if (one := _reframed(model, pixels, roi))]
+    candidates.sort(key=lambda one: (one[0].appearance.kind == "loose", -one[1].sum()))
+    kept: list[tuple[Found, Mask]] = []
+    for found, extent in candidates:
+        kind = found.appearance.kind
+        dishes = [one for one in kept if one[0].appearance.kind != "tray"]
+        unwanted = (kind == "tray" and not with_trays) or (
+            kind == "loose" and extent.mean() < _LEAST_LOOSE_SHARE
+        )
+        repeated = any(_repeats(found, extent, *other, pixels.shape) for other in kept)
+        if not (unwanted or repeated or (dishes and _lies_outside(extent, found.appearance))):
+            kept.append((found, extent))
+    return [found for found, _ in kept]
+
+
+def _reframed(model: Prior, pixels: Pixels, roi: Roi) -> tuple[Found, Mask] | None:
+    """Looks again if the first crop fits badly. Gives the dish, and its extent at a stride."""
+    for _ in range(2):
+        found = inspected(model, pixels, roi)
+        parts = connected_components(found.extent(pixels.shape)[::_STRIDE, ::_STRIDE], 1)
+        if found.appearance.kind == "nothing" or not parts or parts[0].sum() < 12:
+            return None
+        small = Roi.around(parts[0], DISH_MARGIN)
+        roi = Roi(*(_STRIDE * side for side in (small.left, small.top, small.width, small.height)))
+        if roi.iou(found.roi) > _WELL_FRAMED:
+            break
+    return found, parts[0]
+
+
+def _repeats(
+    found: Found, extent: Mask, other: Found, larger: Mask, shape: tuple[int, ...]
+) -> bool:
+    """A part of a larger dish, such as its well, is no dish. A pot that stands on it is."""
+    if other.appearance.kind == "tray" or not larger[extent].mean() > 0.5:
+        return iou(extent, larger) > 0.7
+    own = other.roi.paste(other.maps.own, shape)[::_STRIDE, ::_STRIDE] > 0
+    is_pot = (
+        found.appearance.kind in ("bowl", "cup", "covered") and other.appearance.kind == "plate"
+    )
+    return iou(extent, larger) > 0.6 or own[extent].mean() > (0.9 if is_pot else 0.4)
+
+
+def _lies_outside(extent: Mask, appearance: Appearance) -> bool:
+    """Whether the frame cuts off most of it, which makes it someone else's."""
+    _, _, width, height = cv2.boundingRect(extent.astype(np.uint8))
+    # A round dish seen from this elevation would be as wide as it is high, were it whole.
+    ratio = height / width / max(-appearance.up[2], 0.3)
+    across, down = (edges.sum(axis=0).max() for edges in (extent[[0, -1]].T, extent[:, [0, -1]]))
+    in_corner = across > 0.85 * width and down > 0.85 * height
+    return bool(
+        (across > 0.85 * width and ratio < 0.5) or (down > 0.85 * height and ratio > 2) or in_corner
+    )

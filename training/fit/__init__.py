@@ -1,0 +1,1 @@
+"""From scenes and real photos to the fitted heads and their graphs."""

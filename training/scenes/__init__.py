@@ -1,0 +1,1 @@
+"""Generated meals, and the renderer that photographs them."""
