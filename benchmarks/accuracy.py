@@ -17,7 +17,8 @@ import psutil
 from PIL import Image
 
 from perbite_core import query
-from perbite_core.geometry.masks import iou
+from perbite_core.geometry.masks import connected_components, iou, union
+from perbite_core.inputs.manifest import read_study
 
 MANIFESTS = {
     "rendered": "rendered/manifest.csv",
@@ -25,24 +26,37 @@ MANIFESTS = {
     "two_views": "ecustfd/two_views.csv",
     "leftovers": "leftovers/manifest.csv",
     "fused": "fused/manifest.csv",
+    "place_settings": "place_settings/manifest.csv",
+    "no_size": "place_settings/manifest.csv",
+    "home": "home/manifest.csv",
+    "trays": "trays/manifest.csv",
+    "lunch_boxes": "lunch_boxes/manifest.csv",
+    "nutrition5k": "nutrition5k/manifest.csv",
 }
-UNMEASURABLE = ("ecustfd/no_plate/*", "trays/photos/tray[12].jpg")
 FIGURES = {
     "failed states": "SELECT count_if(status = 'failed') || ' of ' || count(*) FROM states",
     "state MAPE": """
         SELECT 100 * avg(coalesce(abs(volume_ml / true_volume_ml - 1), 1))
-        FROM states WHERE true_volume_ml > 0""",
+        FROM states WHERE true_volume_ml > 0 HAVING count(volume_ml) > 0""",
+    "share eaten, mean error": """
+        SELECT printf('%.3f', avg(coalesce(
+            abs(consumed_share - 1 + true_after_ml / true_before_ml), 1)))
+        FROM pairs WHERE true_before_ml > 0""",
+    "pairs with a dish missing or added": """
+        SELECT count(*) || ' of ' || (SELECT count(*) FROM pairs) FROM intake
+        WHERE missing LIKE 'dish%' HAVING count(*) > 0""",
     "state MAPE before pairing": """
         SELECT 100 * avg(coalesce(abs(raw_volume_ml / true_volume_ml - 1), 1))
-        FROM states WHERE true_volume_ml > 0 AND EXISTS (FROM pairs)""",
+        FROM states WHERE true_volume_ml > 0 AND EXISTS (FROM pairs)
+        HAVING count(volume_ml) > 0""",
     "state bias %": "SELECT 100 * avg(volume_ml / nullif(true_volume_ml, 0) - 1) FROM states",
     "consumed MAPE": """
         SELECT 100 * avg(coalesce(
             abs((before_ml - after_ml) / (true_before_ml - true_after_ml) - 1), 1))
-        FROM pairs WHERE true_before_ml > true_after_ml""",
+        FROM pairs WHERE true_before_ml > true_after_ml HAVING count(before_ml) > 0""",
     "consumed MAPE before pairing": """
         SELECT 100 * avg(coalesce(abs(raw_delta_ml / (true_before_ml - true_after_ml) - 1), 1))
-        FROM pairs WHERE true_before_ml > true_after_ml""",
+        FROM pairs WHERE true_before_ml > true_after_ml HAVING count(before_ml) > 0""",
     "raw violations": "SELECT count_if(NOT monotonic) || ' of ' || count(*) FROM pairs",
     "mean Chamfer mm": "SELECT avg(chamfer_mm) FROM states",
     "state intervals cover %": """
@@ -53,6 +67,20 @@ FIGURES = {
         SELECT 100 * avg(coalesce(true_before_ml - true_after_ml
             BETWEEN consumed_low_ml AND consumed_high_ml, false)::INT)
         FROM pairs WHERE true_after_ml IS NOT NULL HAVING count(consumed_low_ml) > 0""",
+}
+OF_ONE_SET = {
+    "place_settings": {
+        "state MAPE of a bowl or a mug alone": """
+            SELECT 100 * avg(coalesce(abs(volume_ml / true_volume_ml - 1), 1))
+            FROM states WHERE tableware NOT LIKE '%plate%'""",
+    },
+    "home": {
+        "bowl or plate right": """
+            SELECT count_if(contains(true_kind, kind)) || ' of ' || count(*)
+            FROM states JOIN dishes USING (state_id)
+            WHERE dish = 1 AND regexp_matches(true_kind, 'bowl|plate')""",
+        "failures": "SELECT string_agg(true_kind || ': ' || error, '; ') FROM states",
+    },
 }
 
 
@@ -77,35 +105,79 @@ def run(manifest: Path, out: Path, *options: str) -> None:
     print("  {:.0f} s; peak summed RSS {:.2f} GB".format(*timed_run(manifest, out, *options)))
 
 
-def mask_overlaps(out: Path, truth: Path) -> list[float]:
-    ious = []
-    for item, state, path, status in query(
-        out, "SELECT item, state, food_mask_path, status FROM states"
-    ).rows:
-        if (true_path := truth / f"{item}_{state}_food.png").exists():
-            masks = (
-                np.array(Image.open(one).convert("L")) > 127
-                for one in (out / (path or ""), true_path)
-            )
-            ious.append(iou(*masks) if status == "done" else 0.0)
-    return ious
+def mask_of(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    image = Image.open(path)
+    return np.array(image.resize(shape[::-1], Image.Resampling.NEAREST) if shape else image) > 0
 
 
-def report_set(manifest: Path, out: Path) -> None:
-    run(manifest, out)
-    for name, sql in FIGURES.items():
+def report_masks(out: Path, manifest: Path) -> None:
+    """Against each photo's true mask: of the food, or for `home` of the dishes with their food."""
+    sql = (
+        "SELECT item, state, status, food_mask_path, plate_mask_path, name FROM states JOIN inputs"
+    )
+    truth, ious, missed = manifest.with_name("truth"), [], []
+    of_dishes = manifest.parent.name == "home"
+    for item, state, status, food, plate, name in query(out, f"{sql} USING (item, state)").rows:
+        paths = truth / f"{item}_{state}_food.png", (truth / name).with_suffix(".png")
+        path = next((one for one in paths if one.exists() and name.endswith(".jpg")), None)
+        if path is None or not mask_of(path).any():
+            continue
+        if status != "done":
+            ious.append(0.0)
+            continue
+        found = mask_of(out / food) | (mask_of(out / plate) & of_dishes)
+        ious.append(iou(found, mask_of(path, found.shape)))
+        dishes = query(
+            out, "SELECT mask_path FROM dishes WHERE item = ? AND state = ?", [item, state]
+        )
+        covered = union([mask_of(out / one) for (one,) in dishes.rows if one], found.shape)
+        foods = connected_components(mask_of(path, found.shape), 20)
+        if any(one.mean() > 0.002 and covered[one].mean() < 0.5 for one in foods):
+            missed.append(f"{item} {state}")
+    if ious:
+        print(f"  mean {'dish' if of_dishes else 'food-mask'} IoU: {np.mean(ious):.3f}")
+        print(f"  photos with {'a dish' if of_dishes else 'food'} on no dish found: {missed or 0}")
+
+
+def report_set(name: str, manifest: Path, out: Path) -> None:
+    tableware = manifest.with_name("tableware.csv")
+    run(
+        manifest, out, *["--tableware", str(tableware)] * (tableware.exists() and name != "no_size")
+    )
+    for figure, sql in (FIGURES | OF_ONE_SET.get(name, {})).items():
         for (value,) in query(out, sql).rows:
             if value is not None:
-                print(
-                    f"  {name}: {value:.1f}" if isinstance(value, float) else f"  {name}: {value}"
+                print(f"  {figure}: {value:{'.1f' * isinstance(value, float)}}")
+    report_masks(out, manifest)
+
+
+def report_turned(manifest: Path, out: Path) -> None:
+    """Each photo alone, upright and turned three ways, without loss and with no orientation tag."""
+    (photos := out.with_name("turned_photos")).mkdir(exist_ok=True)
+    rows = [("item", "before", "plate_diameter_mm", "photo", "turn")]
+    for item in read_study(manifest).items:
+        for path in (state.views[0].image for state in item.states):
+            image = Image.open(path)
+            for turn in (0, 90, 180, 270):
+                turned = photos / f"{path.stem}_{turn}.png"
+                image.rotate(turn, expand=True).save(turned, exif=image.getexif(), compress_level=1)
+                rows.append(
+                    (turned.stem, turned.name, item.sizes.plate_diameter_mm, path.stem, turn)
                 )
-    if ious := mask_overlaps(out, manifest.with_name("truth")):
-        print(f"  mean food-mask IoU: {np.mean(ious):.3f}")
+    with (photos / "manifest.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    run(photos / "manifest.csv", out)
+    sql = """SELECT count(*), count(*) - count(off), count_if(off > 8), avg(off), max(off) FROM (
+        SELECT 100 * abs(turned.volume_ml / upright.volume_ml - 1) AS off
+        FROM states turned JOIN states upright USING (photo)
+        WHERE upright.turn = '0' AND turned.turn != '0')"""
+    summary = "  {} turned: {} failed, {} off by over 8% from upright; mean {:.1f}%, worst {:.1f}%"
+    print(summary.format(*query(out, sql).rows[0]))
 
 
 def report_refusals(data: Path, out: Path) -> None:
     manifest = out.with_suffix(".csv")
-    photos = [photo for pattern in UNMEASURABLE for photo in sorted(data.glob(pattern))]
+    photos = sorted(data.glob("ecustfd/no_plate/*"))
     with manifest.open("w", newline="") as file:
         rows = [(f"{one.parent.name}/{one.stem}", one.resolve(), 220) for one in photos]
         csv.writer(file).writerows([("item", "before", "plate_diameter_mm"), *rows])
@@ -118,15 +190,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("sets", nargs="*", help=f"any of {', '.join(MANIFESTS)}, refusals")
+    parser.add_argument("sets", nargs="*", help=f"any of {', '.join(MANIFESTS)}, turned, refusals")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    for name in options.sets or [*MANIFESTS, "refusals"]:
+    for name in options.sets or [*MANIFESTS, "turned", "refusals"]:
         print(name, flush=True)
         if name == "refusals":
             report_refusals(options.data, options.work / name)
+        elif name == "turned":
+            report_turned(options.data / MANIFESTS["rendered"], options.work / name)
         else:
-            report_set(options.data / MANIFESTS[name], options.work / name)
+            report_set(name, options.data / MANIFESTS[name], options.work / name)
 
 
 if __name__ == "__main__":

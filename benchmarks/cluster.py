@@ -47,7 +47,7 @@ def real_manifest(data: Path, photos: int, folder: Path) -> Path:
     """The sets are gone through again if they are too small. A repeat is measured afresh."""
     items = [item for name in REAL_SETS for item in read_study(data / name, None).items]
     rows = (
-        [f"meal{number}", state.name, state.views[0].image, item.plate_diameter_mm]
+        [f"meal{number}", state.name, state.views[0].image, item.sizes.plate_diameter_mm]
         for number, item in enumerate(itertools.cycle(items))
         for state in item.states
     )

@@ -18,9 +18,9 @@ from perbite_core.execution.keys import key_of
 from perbite_core.geometry.camera import Intrinsics
 from perbite_core.pipeline import measure_item
 from perbite_core.reconstruction.depth.completion import food_from_points
-from perbite_core.records.study import Item, State, View
-from perbite_core.scale.rim import camera_from_rim
-from perbite_core.vessels.rim import fit_rim
+from perbite_core.records.study import Item, Sizes, State, View
+from perbite_core.scale.pose import camera_from_rim
+from perbite_core.vessels.rim import rim_of_mask
 
 
 class Remembering(InlineRunner):
@@ -38,12 +38,12 @@ def volumes_ml(folder: Path, row: dict[str, str], points_m: np.ndarray) -> dict[
     runner, diameter_mm = Remembering(), float(row["plate_diameter_mm"])
 
     def measured(view: View, depth_mm: float | None = None) -> float:
-        item = Item("", (State("before", (view,)),), diameter_mm, depth_mm)
+        item = Item("", (State("before", (view,)),), Sizes(diameter_mm, depth_mm))
         return runner.finish(measure_item(item, Settings(), [runner]))[0].volume_ml or 0
 
     food, plate, _, assumed = view_of(folder, row)
     intrinsics = Intrinsics.from_35mm(food.shape[1], food.shape[0], float(row["true_focal_35mm"]))
-    camera = camera_from_rim(fit_rim(plate, food).conic, intrinsics, assumed)
+    camera = camera_from_rim(rim_of_mask(plate, food).ellipse.conic, intrinsics, assumed)
     from_depth = food_from_points(points_m, food, plate, camera, assumed)
     plain = View(folder / row["image"])
     with_food = replace(plain, food_mask=truth_file(folder, row, "food"))

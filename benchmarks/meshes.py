@@ -13,7 +13,6 @@ from typing import Protocol
 
 import numpy as np
 import trimesh
-from perbite_core.scale.rim import camera_from_rim
 from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -26,8 +25,9 @@ from perbite_core.reconstruction.depth.completion import food_from_points
 from perbite_core.reconstruction.generated.silhouette_fit import fit_silhouette
 from perbite_core.records.observation import TYPICAL_FOCAL_35MM
 from perbite_core.scale.metric_depth import plate_diameter_mm
+from perbite_core.scale.pose import camera_from_rim
 from perbite_core.vessels.in_mesh.extraction import food_on_plate
-from perbite_core.vessels.rim import fit_rim
+from perbite_core.vessels.rim import rim_of_mask
 from perbite_core.vessels.vessel import Vessel
 
 Row = dict[str, str]
@@ -97,7 +97,7 @@ def truth_file(folder: Path, row: Row, kind: str) -> Path:
     return folder / row["reference_mesh"].replace(".ply", f"_{kind}.png")
 
 
-def view_of(folder: Path, row: Row) -> tuple[Mask, Mask, Camera, Plate]:
+def view_of(folder: Path, row: Row) -> tuple[Mask, Mask, Camera, Vessel]:
     """The true masks, and the camera that the product would derive from them and the EXIF."""
     food, plate = (
         np.array(Image.open(truth_file(folder, row, kind))) > 0 for kind in ("food", "plate")
@@ -106,7 +106,12 @@ def view_of(folder: Path, row: Row) -> tuple[Mask, Mask, Camera, Plate]:
     focal_35mm = exif.get(_FOCAL_35MM_TAG, TYPICAL_FOCAL_35MM)
     intrinsics = Intrinsics.from_35mm(food.shape[1], food.shape[0], focal_35mm)
     dish = Vessel.round(float(row["plate_diameter_mm"]))
-    return food, plate, camera_from_rim(fit_rim(plate, food).conic, intrinsics, dish), dish
+    return (
+        food,
+        plate,
+        camera_from_rim(rim_of_mask(plate, food).ellipse.conic, intrinsics, dish),
+        dish,
+    )
 
 
 def outline_cases(folder: Path, stretch: float) -> Iterator[Case]:
@@ -150,7 +155,8 @@ def depth_cases(folder: Path, degraded: bool) -> Iterator[Case]:
 def report_diameters(folder: Path) -> None:
     errors = []
     for row, points_m in point_maps(folder, degraded=False):
-        found_mm = plate_diameter_mm(points_m, *view_of(folder, row)[:2])
+        food, plate, *_ = view_of(folder, row)
+        found_mm = plate_diameter_mm(points_m, plate, rim_of_mask(plate, food).ellipse)
         errors.append(100 * abs(found_mm / float(row["plate_diameter_mm"]) - 1))
     print(f"diameter: n {len(errors)}; error mean {np.mean(errors):.1f}%, worst {max(errors):.1f}%")
 

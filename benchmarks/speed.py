@@ -47,7 +47,12 @@ def perbite(*arguments) -> None:
 def real_pairs(data: Path, folder: Path) -> dict[str, list[Pair]]:
     items = read_study(data / "leftovers" / "manifest.csv", None).items
     small = [[state.views[0].image for state in item.states] for item in items]
-    return {"small": small, "12 MP": [[enlarged(one, folder) for one in two] for two in small]}
+    trays = read_study(data / "trays" / "manifest.csv").items
+    return {
+        "small": small,
+        "12 MP": [[enlarged(one, folder) for one in two] for two in small],
+        "tray": [[state.views[0].image for state in item.states] for item in trays],
+    }
 
 
 def enlarged(photo: Path, folder: Path) -> Path:
@@ -158,6 +163,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="*", default=["photo", "commands"])
     parser.add_argument("--items", type=int, nargs="*", default=[1, 100, 1000])
+    parser.add_argument("--pairs", type=int, default=100, help="in the runs against stock SAM")
     parser.add_argument("--most-measured", type=int, default=1000)
     parser.add_argument("--sizes", nargs="*", default=["small", "12 MP"])
     parser.add_argument("--states", type=int, nargs="*", default=[100_000])
@@ -183,7 +189,7 @@ def main() -> None:
             stored_runs.add_files(run, 100)
             time_reading(run.path)
         if "photo" in options.parts:
-            time_against_stock(pairs, 100, Path(scratch))
+            time_against_stock(pairs, options.pairs, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m benchmarks.views EXAMPLES FOODS
 
-EXAMPLES is from `python -m training.fit.examples shapes`. Both photos' true masks are used.
+EXAMPLES is the folder `shapes` that `python -m training` makes. Both photos' true masks are used.
 """
 
 import argparse
@@ -10,23 +10,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from perbite_core.scale.rim import camera_from_rim
 
 from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.camera import Camera
+from perbite_core.geometry.masks import touches_frame
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast.heads import Heads
 from perbite_core.models.fast.labels import Label
 from perbite_core.reconstruction import fusion
-from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import mask_blob
 from perbite_core.records.meal import Reconstruction
-from perbite_core.records.observation import CalibratedView, Photo
-from perbite_core.segmentation import stages
+from perbite_core.records.observation import CalibratedView
+from perbite_core.vessels.edge_on import edge_on_rim
+from perbite_core.vessels.rim import rim_of_mask
 from perbite_core.vessels.vessel import Vessel
-from training import examples, scene
-from training.fit.calibrate import measured
+from training.examples import generator
+from training.fit import shape_examples
+from training.fit.calibrate import measured, seen_through
 from training.fit.heads import is_held_out
+from training.scenes import plates
 from training.scenes.render import Renderer
 from training.scenes.scans import Scans
 
@@ -38,14 +40,13 @@ def located(renderer: Renderer, camera: Camera, vessel: Vessel) -> CalibratedVie
     intrinsics = camera.intrinsics
     whole = Roi(0, 0, intrinsics.width, intrinsics.height)
     food, plate = (
-        mask_blob("mask.png", examples.mask(renderer, camera, whole, label, size=256))
+        shape_examples.mask(renderer, camera, whole, label, size=256)
         for label in (Label.FOOD, Label.PLATE)
     )
-    photo = Photo(Blob("", b""), intrinsics.width, intrinsics.height, None)
-    found = stages.locate(photo, None, food, plate, True)
-    return CalibratedView(
-        photo, found, camera_from_rim(found.rim.conic, intrinsics, vessel), vessel
-    )
+    rim = plate.any() and (edge_on_rim(plate, not touches_frame(plate)) or rim_of_mask(plate, food))
+    if not (rim and food.any()):
+        raise Unmeasurable("The plate or the food is out of view.")
+    return seen_through(camera, vessel, rim, mask_blob("mask.png", food))
 
 
 def trials(
@@ -58,11 +59,11 @@ def trials(
         shape, first, true_ml = measured(heads, path)
         if first.camera.elevation_deg < 55:
             continue
-        rng = examples.generator("shapes", int(path.name[:6]))
-        meal = scene.meal(np.random.default_rng(rng.integers(2**31)), scans, varied=False)
+        rng = generator("shapes", int(path.name[:6]))
+        meal = plates.meal(np.random.default_rng(rng.integers(2**31)), scans)
         renderer = Renderer(meal.parts)
         for name, between in ELEVATIONS_DEG.items():
-            camera = scene.handheld(rng, meal.plate, rng.uniform(*between), rng.uniform(0.7, 1.3))
+            camera = plates.handheld(rng, meal.plate, rng.uniform(*between), rng.uniform(0.7, 1.3))
             try:
                 yield name, shape, (first, located(renderer, camera, meal.plate)), true_ml
             except Unmeasurable:

@@ -10,7 +10,7 @@ from pathlib import Path
 from perbite_core.execution.inline import InlineRunner
 from perbite_core.pipeline import measure_item
 from perbite_core.records.blobs import Blob
-from perbite_core.records.study import Item, State, View
+from perbite_core.records.study import Item, Sizes, State, View
 from tests.drawn import DIAMETER_MM, draw, stand_in_settings
 
 
@@ -33,7 +33,7 @@ def record_outputs(folder: Path, blob_bytes: int) -> Path:
             return Blob, (value.name, value.read()[:blob_bytes])
 
     view = View(draw(folder / "meal.png", 40))
-    item = Item("meal", (State("before", (view,)), State("after", (view,))), DIAMETER_MM)
+    item = Item("meal", (State("before", (view,)), State("after", (view,))), Sizes(DIAMETER_MM))
     Recorder.finish(measure_item(item, stand_in_settings(), [Recorder()] * 2))
     Cutter(buffer := BytesIO()).dump(outputs)
     (folder / "outputs.pickle").write_bytes(buffer.getvalue())

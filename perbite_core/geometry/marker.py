@@ -29,7 +29,7 @@ def find_card(pixels: Pixels) -> tuple[Floats, Floats] | None:
     parameters.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
     parameters.adaptiveThreshWinSizeMin = parameters.adaptiveThreshWinSizeMax = 19
     corners, ids, _ = cv2.aruco.ArucoDetector(_DICTIONARY, parameters).detectMarkers(pixels)
-    numbers = [] if ids is None else ids.ravel().tolist()
+    numbers = [] if ids is None else [int(one) for one in ids.ravel()]
     # With two cards in view, it is not known which marker is of which.
     ours = [n for n, one in enumerate(numbers) if one in _IDS and numbers.count(one) == 1]
     if len(ours) < 2:

@@ -66,15 +66,17 @@ def compare_meal(
 def _lacking(state: MeasuredState, other: MeasuredState) -> tuple[int, ...]:
     """The dishes with food that the other state does not measure.
 
-    Loose food that is not there is known to be gone, since the table under it still is.
+    Loose food that is not there is known to be gone, since the table under it still is. The
+    food of a compartment that was not made out is counted with its neighbours'.
     """
     known = {dish.ware.id: bool(dish.food) for dish in other.dishes}
+    trays = {dish.ware.tray for dish in other.dishes} - {None}
     return tuple(
         dish.ware.id
         for dish in state.dishes
         if dish.food
         and dish.food.volume_ml > _CRUMBS_ML
-        and not known.get(dish.ware.id, dish.ware.kind == "none")
+        and not known.get(dish.ware.id, dish.ware.kind == "none" or dish.ware.tray in trays)
     )
 
 

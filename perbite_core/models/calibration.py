@@ -1,4 +1,4 @@
-"""The few numbers that `training.fit.calibrate` fits on scenes that the heads never saw."""
+"""The few numbers that `training` fits on scenes that the heads never saw."""
 
 import json
 from dataclasses import dataclass

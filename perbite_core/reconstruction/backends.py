@@ -57,7 +57,7 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
         # Only a round plate can be found again in a generated mesh.
         with_plate = bool(method.crop_with_plate and view and view.vessel.is_round)
         with_plate &= ware.kind in ("plate", "bowl")
-        how = with_plate, ware.depth_source == "given", settings
+        how = with_plate, ware.depth_source != "typical", settings
         made = await generated.reconstruct(run, spec, dish.seen, dish.segmentation, view, *how)
     elif view and isinstance(spec, ThicknessSpec):
         made = await prior.reconstruct(run, spec, view)

@@ -10,13 +10,17 @@ from perbite_core.vessels.fill import fit_fill
 
 _RISE_ERROR = 0.006, 0.25
 """The mean error of a predicted rise: a constant, and a share of the rise."""
+_FLAT, _LEVEL = 0.12, 0.015
 
 
 def fills(view: CalibratedView) -> bool:
     """Whether the food spans the vessel from wall to wall."""
     detection = view.segmentation.detection
-    spans = detection.appearance.fills_probability > 0.5 and detection.food_share > 0.02
-    return spans and view.vessel.depth_mm > 0 and not detection.edge_on
+    looks = detection.appearance
+    spans = looks.fills_probability > 0.5 and detection.food_share > 0.02
+    # On a flat plate, only what is level is held by the wall.
+    is_held = view.vessel.depth_mm > _FLAT * view.vessel.width_mm or looks.rise < _LEVEL
+    return spans and is_held and view.vessel.depth_mm > 0 and not detection.edge_on
 
 
 def fill_solid(view: CalibratedView) -> Reconstruction:

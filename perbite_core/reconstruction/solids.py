@@ -48,7 +48,7 @@ def gathered(meshes: tuple[tuple[Blob, float, Camera | None], ...], camera: Came
             edge_mm = max(one.bounds[1, 0] for one in solids)
             solid.apply_translation([edge_mm + 50 - solid.bounds[0, 0], 0, 0])
         solids.append(solid)
-    return Blob("mesh.ply", ply_bytes(trimesh.util.concatenate(solids)))
+    return Blob("mesh.ply", ply_bytes(sum(solids[1:], solids[0])))
 
 
 def reframed(points_mm: Floats, own: Camera | None, camera: Camera | None) -> Floats:

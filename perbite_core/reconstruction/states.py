@@ -79,18 +79,15 @@ async def _of_photos(
     for dish, view in results:
         told[id(view.seen)] += round(1 + 1000 * dish.food.volume_ml) if dish.food else 0
     main = max(range(len(views)), key=lambda n: (told[id(views[n].seen)], any(of_views[n])))
-    in_main = {one.ware.id: one.calibrated for one in of_views[main] if one}
-    dishes = tuple(
-        replace(dish, camera=view.camera if (view := in_main.get(dish.ware.id)) else None)
-        for dish, _ in results
-    )
+    cameras = {v.ware.id: v.calibrated.camera for v in of_views[main] if v and v.calibrated}
+    dishes = tuple(replace(dish, camera=cameras.get(dish.ware.id)) for dish, _ in results)
     unmeasured = [(dish, view) for dish, view in results if dish.error]
     doubts = {
         "dish_not_measured": unmeasured,
         "view_left_out": not all(map(any, of_views)),
     }
     flags = (*raised(doubts), *dict.fromkeys(flag for view in views for flag in view.setup.flags))
-    ids = tuple(one and one.ware.id for one in of_views[main])
+    ids = tuple(one.ware.id if one else None for one in of_views[main])
     state = MeasuredState(name, dishes, views[main].seen, flags, ids=ids)
     # Bare dishes must not read as an empty meal, beside one whose food could not be measured.
     served = [
@@ -108,13 +105,13 @@ def _dish_views(view: PlacedView, settings: Settings) -> list[DishView | None]:
         return []
     scaled = any(one and one.ware.scale_source != NO_SCALE for one in placements)
     if settings.scale == "moge" and not scaled:
-        wares = [one and replace(one.ware, scale_source="moge") for one in placements] or [
-            Ware(n, "none", "moge") for n in range(1, len(seen.dishes) + 1)
-        ]
+        wares = [replace(one.ware, scale_source="moge") if one else None for one in placements]
+        wares = wares or [Ware(n + 1, "none", "moge") for n in range(len(seen.dishes))]
         pairs = zip(seen.dishes, wares, strict=True)
-        return [ware and DishView(seen, dish, ware, None) for dish, ware in pairs]
+        return [DishView(seen, dish, ware, None) if ware else None for dish, ware in pairs]
     return [
-        one
-        and DishView(seen, dish, one.ware, CalibratedView(seen.photo, dish, one.camera, one.vessel))
+        DishView(seen, dish, one.ware, CalibratedView(seen.photo, dish, one.camera, one.vessel))
+        if one
+        else None
         for dish, one in zip(seen.dishes, placements, strict=False)
     ]

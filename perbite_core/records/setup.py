@@ -23,6 +23,8 @@ class Ware:
     capacity_error: float = 0.0
     """Both are half a 90% interval in the log of a volume, and the same in every state."""
     flags: tuple[str, ...] = ()
+    tray: int | None = None
+    """The same for the compartments of one tray."""
 
 
 @dataclass(frozen=True)

@@ -126,12 +126,20 @@ def _marked(photo: Photo, food: Blob | None, marks: tuple[Marked, ...]) -> Pixel
     for one in marks:
         colour = _RIM if one.is_measured else _UNMEASURED
         if one.rim:
-            _trace(picture, [one.rim.points_px * scale], colour, 2)
+            arcs = _arcs(one.rim.points_px * scale)
+            _trace(picture, arcs, colour, 2, closed=False)
         x, y = np.array(one.middle_px) * scale
         _write(
             picture, one.caption, (round(x) - 4 * len(one.caption), max(round(y) + 5, 16)), colour
         )
     return picture
+
+
+def _arcs(points: Floats) -> list[Floats]:
+    """A loop, parted where stretches of it are left out."""
+    loop = np.vstack([points, points[:1]])
+    steps = np.linalg.norm(np.diff(loop, axis=0), axis=1)
+    return np.split(loop, np.flatnonzero(steps > 1.8 * np.median(steps)) + 1)
 
 
 def _write(picture: Pixels, text: str, at: tuple[int, int], colour: tuple[int, ...]) -> None:
@@ -142,6 +150,8 @@ def _write(picture: Pixels, text: str, at: tuple[int, int], colour: tuple[int, .
         cv2.putText(picture, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv2.LINE_AA)
 
 
-def _trace(picture: Pixels, loops: list[Floats], colour: tuple[int, ...], width: int) -> None:
+def _trace(
+    picture: Pixels, loops: list[Floats], colour: tuple[int, ...], width: int, closed: bool = True
+) -> None:
     sixteenths = [np.rint(loop * 16).astype(np.int32) for loop in loops]
-    cv2.polylines(picture, sixteenths, True, colour, width, cv2.LINE_AA, shift=4)
+    cv2.polylines(picture, sixteenths, closed, colour, width, cv2.LINE_AA, shift=4)

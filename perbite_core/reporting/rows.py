@@ -1,6 +1,6 @@
 """A measured state as the rows that users see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from perbite_core.errors import Fault
@@ -49,7 +49,8 @@ def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefa
         dishes = tuple(found) or (DishResult(error=error),)
         return StateResult(state.name, error, dish_results=dishes, **columns)
 
-    rows = [_dish_row(one, estimate and estimate.dishes.get(one.ware.id)) for one in state.dishes]
+    of_each = estimate.dishes if estimate else {}
+    rows = [_dish_row(one, of_each.get(one.ware.id)) for one in state.dishes]
     rows += [DishResult(dish, error=_GONE) for dish in (estimate.gone if estimate else ())]
     foods, total = state.measured.values(), estimate and estimate.total
     raw_ml = sum(food.volume_ml for food in foods)
@@ -83,25 +84,24 @@ def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefa
 
 def _dish_row(dish: Dish, estimate: Estimate | None) -> DishResult:
     ware, has_scale = dish.ware, dish.ware.scale_source != NO_SCALE
-    vessel = dish.vessel if has_scale and ware.kind != "none" else None
-    amount_ml = dish.food and (estimate or dish.food).volume_ml
+    amount_ml = (estimate or dish.food).volume_ml if dish.food else None
     volume_ml = amount_ml if has_scale else None
     low_ml, high_ml = estimate.interval_ml if estimate and has_scale else _UNKNOWN
     portions = [
         PortionResult(one.food, volume_ml, low_ml, high_ml, one.mask) for one in dish.portions
     ]
     own_source = dish.food.scale_source if dish.food and ware.scale_source == "plate_rim" else None
-    return DishResult(
+    row = DishResult(
         *(ware.id, ware.kind, volume_ml, dish.flags, dish.error, dish.mask),
         portions=tuple(portions or [PortionResult()]),
         tableware=ware.tableware,
         scale_source=own_source or ware.scale_source,
-        length_mm=vessel and vessel.length_mm,
-        width_mm=vessel and vessel.width_mm,
-        depth_mm=vessel and vessel.depth_mm,
-        depth_source=vessel and ware.depth_source,
         nominal_ml=None if has_scale else amount_ml,
     )
+    if not (dish.vessel and has_scale) or ware.kind == "none":
+        return row
+    sizes = {name: getattr(dish.vessel, name) for name in ("length_mm", "width_mm", "depth_mm")}
+    return replace(row, **sizes, depth_source=ware.depth_source)
 
 
 def _of_main_dish(state: MeasuredState, row: DishResult) -> dict[str, Any]:

@@ -13,7 +13,9 @@ from perbite_core.scale.pose import Footprint, Shape, TableFit, Tilt, fit_table
 ROUND, OVAL = Shape(), Shape(1.36, 0.1)
 _TILT_ERROR, _RIG_ERROR = 0.09, 0.001
 _CORNERED_EXPONENT = 2.5
-_SURE = 0.995
+_SURE = 0.98
+_BARELY_OVAL = (1.08, 1.18)
+"""No plate is made so nearly round, but a wrong focal length can make one look so."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ def sights(photo: Detections, from_above: bool) -> list[Sight]:
     evidence, shapes = [], []
     first = fit_photo(photo, free, from_above).footprints
     for dish, footprint, cornered in zip(photo.dishes, first, free, strict=True):
-        own = {name: math.log(dish.appearance.outlines.get(name, 0) + 0.003) for name in _OUTLINES}
-        corners = 30 * math.log(footprint.exponent / _CORNERED_EXPONENT)
+        own = {name: math.log(dish.appearance.outlines.get(name, 0) + 0.01) for name in _OUTLINES}
+        corners = 45 * math.log(footprint.exponent / _CORNERED_EXPONENT)
         own["cornered"] += 20 if dish.role == "compartment" else float(np.clip(corners, -9, 9))
         evidence.append(own)
         likeliest = max(own, key=own.__getitem__)
@@ -74,6 +76,8 @@ def sights(photo: Detections, from_above: bool) -> list[Sight]:
             name, other = ("oval", OVAL) if shapes[n] == ROUND else ("round", ROUND)
             rival = fit_photo(photo, [*shapes[:n], other, *shapes[n + 1 :]], from_above)
             own[name] += float(np.clip(fit.cost - rival.cost, -8, 8))
+            as_oval = (rival if name == "oval" else fit).footprints[n]
+            own["oval"] -= float(np.interp(as_oval.aspect, _BARELY_OVAL, [6, 0]))
             if max(own, key=own.__getitem__) == name:
                 fit, shapes[n] = rival, other
     return [Sight(*one) for one in zip(photo.dishes, fit.footprints, evidence, strict=True)]

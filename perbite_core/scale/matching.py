@@ -49,11 +49,10 @@ class Track:
     def kind_probability(self, kind: str) -> float:
         return fmean(one.kinds.get(kind, 0) for one in self.looks)
 
-    def outline_probabilities(self, round_bias: float = 0) -> dict[str, float]:
+    def outline_probabilities(self) -> dict[str, float]:
         names, sights = list(self.last.evidence), self.clear_sights
         # The photos of one dish err alike.
         logs = np.sum([list(one.evidence.values()) for one in sights], 0) / math.sqrt(len(sights))
-        logs[names.index("round")] += round_bias
         return dict(zip(names, softmax(logs).tolist(), strict=True))
 
     def mean(self, name: str) -> float:

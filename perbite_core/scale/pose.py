@@ -95,12 +95,12 @@ def fit_table(
     outlines = [
         _Outline(_rays(intrinsics, rim), shape, _axes(expected[None])) for rim, shape in rims
     ]
-    corners = marker and _rays(intrinsics, np.array(marker.points_px))
+    corners = _rays(intrinsics, np.reshape(marker.points_px if marker else (), (-1, 2)))
 
     def of_tilt(angles: Floats) -> Floats:
         # Heavy tails, since a camera is now and then held quite otherwise than it looks.
         prior = 1.5 * np.arcsinh((angles - expected) / (1.5 * tilt.error))
-        if marker is None or corners is None:
+        if marker is None:
             return np.asarray(prior)
         return np.hstack([prior, _similarity(_on_plane(corners, _axes(angles)), marker)[0]])
 
@@ -111,7 +111,7 @@ def fit_table(
         return [of_tilt(angles), *fits]
 
     def residuals(tried: Floats) -> Floats:
-        return np.hstack(blocks(tried, np.zeros((1, 8))))[0]
+        return np.hstack(blocks(tried, np.zeros((1, 8)))).ravel()
 
     def jacobian(tried: Floats) -> Floats:
         """Each rim has eight unknowns, so nine evaluations serve for all."""
@@ -127,7 +127,7 @@ def fit_table(
     start = np.concatenate([expected, *(one.start for one in outlines)])
     fit = least_squares(residuals, start, jacobian, method="lm", ftol=1e-5, x_scale=1, max_nfev=60)
     axes, height_mm = _axes(fit.x[None, :2]), None
-    if marker is not None and corners is not None:
+    if marker:
         height_mm = float(_similarity(_on_plane(corners, axes), marker)[1][0])
     own = zip(outlines, fit.x[2:].reshape(-1, 6), strict=True)
     footprints = [one.footprint(axes, its) for one, its in own]

@@ -32,8 +32,8 @@ _UNLINKED = (
 )
 _DISAGREEMENT = 0.1
 """In the log of a length."""
-_ROUND_BIAS = 3.0
-"""Whoever gives a diameter has a round dish in mind."""
+_NO_ROUND_DISH = 3.0
+"""The log of the odds that whoever gives a diameter has a round dish in mind."""
 _CARRIED_ERRORS = {"camera_height": 0.08, "marker": 0.1, "tableware": 0.13, "plate_rim": 0.13}
 """Half a 90% interval in the log of a volume, for a dish that is sized by something else."""
 _NOT_ROUND_ERROR = 0.35
@@ -62,18 +62,26 @@ class _Item:
     def choose_reference(self) -> Track | None:
         """The dish that `plate_diameter_mm` and `plate_depth_mm` are of: the largest round one,
         or failing that the largest."""
-        sizes, bias = self._relative_sizes(), _ROUND_BIAS * bool(self.given.plate_diameter_mm)
+        sizes, diameter_mm = self._relative_sizes(), self.given.plate_diameter_mm
         dishes = [one for one in sizes if one.role == "vessel"] or list(sizes)
+        dishes.sort(key=sizes.__getitem__, reverse=True)
         if not dishes:
             return None
-        largest = max(dishes, key=sizes.__getitem__)
-        round_ones = [
-            one
-            for one in dishes
-            if one.outline_probabilities(bias * (one is largest))["round"] > 0.5
-        ]
-        chosen = max(round_ones, key=sizes.__getitem__) if round_ones and bias else largest
-        outline = "round" if chosen in round_ones else self.forms[chosen].outline
+        chosen, outline = dishes[0], self.forms[dishes[0]].outline
+        if diameter_mm:
+            # An outline can mislead, so it also counts how usual a size each choice gives the rest.
+            def misfit(reference: Track) -> float:
+                scale = diameter_mm / sizes[reference]
+                return sum(self.forms[one].size_misfit(sizes[one] * scale) for one in dishes)
+
+            is_round = [one.outline_probabilities()["round"] for one in dishes]
+            none_larger = np.cumsum([0, *-np.log(1.001 - np.array(is_round))])
+            costs = [
+                misfit(one) + none_larger[n] - math.log(is_round[n] + 1e-9)
+                for n, one in enumerate(dishes)
+            ]
+            if min(costs) < misfit(chosen) + none_larger[1] + _NO_ROUND_DISH:
+                chosen, outline = dishes[int(np.argmin(costs))], "round"
         self.forms[chosen] = Form(chosen, outline, given_depth_mm=self.given.plate_depth_mm)
         return chosen
 
@@ -120,10 +128,11 @@ class _Item:
                 self.forms[track].kind(vessel),
                 ("tableware" if form.piece else "plate_rim") if is_own else source,
                 None if track.role == "loose" else form.depth_source,
-                form.piece and form.piece.name,
+                form.piece.name if form.piece else None,
                 _NOT_ROUND_ERROR * not_round if is_own else _CARRIED_ERRORS.get(source, 0),
                 max(form.capacity_error, 0.15 * bool(track.tray)),
                 raised(doubts),
+                ids.index(track.tray) + 1 if track.tray else None,
             )
 
         def place(index: int, fit: TableFit, n: int) -> Placement | None:

@@ -34,6 +34,10 @@ class Form:
     def typical_mm(self) -> float:
         return _TYPICAL_MM[self.seen_kind]
 
+    def size_misfit(self, size_mm: float) -> float:
+        """How unusual a dish of its look and of this size is, as a negative log likelihood."""
+        return 2.5 * math.log1p((math.log(size_mm / self.typical_mm) / 0.45) ** 2)
+
     @property
     def shape(self) -> Shape:
         aspect, error = 1.0, 0.001
@@ -51,12 +55,12 @@ class Form:
 
     @property
     def depth_mm(self) -> float | None:
-        registered = self.piece and self.piece.depth_mm
+        registered = self.piece.depth_mm if self.piece else None
         return registered if self.given_depth_mm is None else self.given_depth_mm
 
     @property
     def capacity_ml(self) -> float | None:
-        return self.piece and self.piece.capacity_ml
+        return self.piece.capacity_ml if self.piece else None
 
     @property
     def depth_source(self) -> str:
@@ -99,9 +103,8 @@ class Form:
     def _depth_per_width(self) -> float:
         """A photo tells a flat plate's depth no better than the typical one does."""
         seen = self.track.mean("depth_per_width")
-        if self.seen_kind != "plate" or seen > 0.15:
-            return seen
-        return float(np.interp(seen, [0.11, 0.15], [TYPICAL_DEPTH_PER_WIDTH, 0.15]))
+        of_plate = np.interp(seen, [0.13, 0.2], [TYPICAL_DEPTH_PER_WIDTH, 0.17])
+        return float(of_plate) if self.seen_kind == "plate" else seen
 
 
 def compartment(form: Form, size_mm: float, tray: Vessel) -> Vessel:

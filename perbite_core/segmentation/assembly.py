@@ -63,8 +63,8 @@ def assemble(
     if stray.any() and (keeps_all_food or not parts or _is_within_view(stray)):
         parts.append(_loose(stray, _LOOSE))
     parts += hollows
-    masks = (union([part[n] for part in parts], food.shape) for n in (1, 2))
-    return [part[0] for part in parts], next(masks), next(masks)
+    found_food, bare = ([part[1] for part in parts], [part[2] for part in parts])
+    return [part[0] for part in parts], union(found_food, food.shape), union(bare, food.shape)
 
 
 def _owners(food: Mask, extents: list[Mask]) -> NDArray[np.uint8]:
@@ -75,7 +75,7 @@ def _owners(food: Mask, extents: list[Mask]) -> NDArray[np.uint8]:
     if (overhanging := food & (owners == 0)).any():
         count, pieces = cv2.connectedComponents(food.astype(np.uint8))
         votes = np.zeros((count, len(extents) + 1))
-        np.add.at(votes, (pieces[food], owners[food]), 1)
+        np.add.at(votes, (pieces[food].astype(int), owners[food]), 1)
         owners[overhanging] = (votes * ([1 / 3] + [1] * len(extents))).argmax(1)[
             pieces[overhanging]
         ]
@@ -84,7 +84,7 @@ def _owners(food: Mask, extents: list[Mask]) -> NDArray[np.uint8]:
 
 def _dish(found: Found, food: Mask, drawn: Mask | None, vouched: bool) -> _Part | None:
     maps, roi, looks, shape = found.maps, found.roi, found.appearance, food.shape
-    if looks.kind == "loose" and not vouched:
+    if found.is_loose and not vouched:
         return _loose(food, looks) if food.any() else None
     plate = (roi.paste(maps.own, shape) > 0 if drawn is None else drawn) & ~food
     hidden = np.maximum(maps.food, maps.foreign) > 0
@@ -104,9 +104,12 @@ def _dish(found: Found, food: Mask, drawn: Mask | None, vouched: bool) -> _Part 
 
 def _compartments(found: Found, tray: _Part, place: int) -> list[_Part]:
     (_, food, plate), roi = tray, found.roi
-    hollows = wells(found.maps.wells) if found.compartments else []
-    if len(hollows) < 2 or len(hollows) != len(found.compartments):
+    if found.appearance.kind != "compartments" or tray[0].detection.role != "vessel":
         return []
+    hollows = wells(found.maps.wells)
+    if len(hollows) < 2 or len(hollows) != len(found.compartments):
+        whole = replace(tray[0].detection, role="compartment", tray=place)
+        return [(replace(tray[0], detection=whole), food, plate)]
     numbers = np.max([one * n for n, one in enumerate(hollows, 1)], axis=0)
     nearest = numbers[tuple(ndimage.distance_transform_edt(numbers == 0, return_indices=True)[1])]
     parts = []

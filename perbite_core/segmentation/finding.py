@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from perbite_core.arrays import Mask, Pixels
-from perbite_core.geometry.masks import connected_components, iou
+from perbite_core.geometry.masks import connected_components, convex_hull, iou
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast.labels import DISH_MARGIN
 from perbite_core.models.protocols import Prior
@@ -19,6 +19,7 @@ _STRIDE = 4
 """Of the masks by which two dishes are compared."""
 _WELL_FRAMED = 0.72
 """The IoU of a crop with the one that its own outline asks for."""
+_LEAST_SOLIDITY, _MOST_DOUBT = 0.88, 0.3
 _LEAST_LOOSE_SHARE = 0.002
 """Of the photo."""
 
@@ -38,9 +39,21 @@ class Found:
     def may_hold_food(self) -> bool:
         return self.appearance.kind not in ("tray", "covered")
 
+    @cached_property
+    def is_loose(self) -> bool:
+        """Whether there is no dish. A napkin or a shadow may look like one, but has no rim."""
+        opening = self.maps.opening > 0
+        if self.appearance.kind == "loose" or not opening.any():
+            return True
+        solidity = opening.sum() / convex_hull(opening).sum()
+        # A true rim is drawn sharply, so that little of the map is in doubt.
+        doubt = np.sum(abs(self.maps.opening) < 1) / opening.sum()
+        return bool(solidity < _LEAST_SOLIDITY or doubt > _MOST_DOUBT)
+
     def extent(self, shape: tuple[int, ...]) -> Mask:
         """The dish, with whatever lies within its rim."""
-        return self.roi.paste(np.maximum(self.maps.own, self.maps.opening), shape) > 0
+        logits = self.maps.food if self.is_loose else np.maximum(self.maps.own, self.maps.opening)
+        return self.roi.paste(logits, shape) > 0
 
 
 def inspected(model: Prior, pixels: Pixels, roi: Roi) -> Found:
@@ -53,13 +66,13 @@ def inspected(model: Prior, pixels: Pixels, roi: Roi) -> Found:
 def find_dishes(model: Prior, pixels: Pixels, rois: list[Roi], with_trays: bool) -> list[Found]:
     """Largest first."""
     candidates = [one for roi in rois if (one := _reframed(model, pixels, roi))]
-    candidates.sort(key=lambda one: (one[0].appearance.kind == "loose", -one[1].sum()))
+    candidates.sort(key=lambda one: (one[0].is_loose, -one[1].sum()))
     kept: list[tuple[Found, Mask]] = []
     for found, extent in candidates:
         kind = found.appearance.kind
         dishes = [one for one in kept if one[0].appearance.kind != "tray"]
         unwanted = (kind == "tray" and not with_trays) or (
-            kind == "loose" and extent.mean() < _LEAST_LOOSE_SHARE
+            found.is_loose and extent.mean() < _LEAST_LOOSE_SHARE
         )
         repeated = any(_repeats(found, extent, *other, pixels.shape) for other in kept)
         if not (unwanted or repeated or (dishes and _lies_outside(extent, found.appearance))):

@@ -4,6 +4,7 @@ A level surface is seen as the vessel's section at that height, cut off where th
 it. Its offset from the rim tells its height, and its size tells the wall's profile there.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +18,12 @@ from perbite_core.geometry.masks import hull_points
 from perbite_core.vessels.vessel import Profile, Vessel
 
 _POINTS = 64
-_CONTACT_ERROR = 0.04
-"""Of one point of the outline, over the vessel's radius. Neighbours err alike, so it is generous."""
+_CONTACT_ERROR = 0.03
+"""Of one point of the outline, over the vessel's radius. Generous, as neighbours err alike."""
 _LEVEL_ERROR = 0.15
 """Of the level that the photo's look suggests."""
-_PROFILE_ERRORS = np.array([0.12, 0.5, 0.02, 0.01])
-"""Of the floor, the log of the power, the lip, and the log of the capacity."""
+_PROFILE_ERRORS = np.array([0.2, 0.6, 0.03, 0.55, 0.01])
+"""Of the floor, the log of the power, the lip, and the logs of the bulge and the capacity."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,14 @@ def fit_fill(camera: Camera, vessel: Vessel, food: Mask, expected_level: float) 
     def gauge(level: float) -> Floats:
         return vessel.gauge(eye_mm[:2] + slopes * (eye_mm[2] - level * vessel.depth_mm))
 
-    at_rim, start = gauge(1), np.array([usual.floor, np.log(usual.power), usual.lip])
+    at_rim, start = (
+        gauge(1),
+        np.array([usual.floor, np.log(usual.power), usual.lip, np.log(usual.bulge)]),
+    )
 
     def profile_of(tried: Floats) -> Profile:
-        return Profile(float(tried[1]), float(np.exp(tried[2])), float(tried[3]))
+        _, floor, power, lip, bulge = tried.tolist()
+        return Profile(floor, math.exp(power), lip, math.exp(bulge))
 
     def residuals(tried: Floats) -> Floats:
         level, profile = tried[0], profile_of(tried)
@@ -85,7 +90,7 @@ def fit_fill(camera: Camera, vessel: Vessel, food: Mask, expected_level: float) 
 
     trials = (np.append(level, start) for level in np.linspace(0.04, 0.98, 16))
     nearest = min(trials, key=lambda tried: np.sum(residuals(tried) ** 2))
-    bounds = [0.01, 0, -0.7, 0.7], [1, 1, 2.5, 1.001]
+    bounds = [0.01, 0, -0.7, 0.7, -0.5], [1, 1, 2.5, 1.001, 1.2]
     fit = least_squares(residuals, nearest, bounds=bounds, x_scale=0.1, ftol=1e-4, max_nfev=25)
     error = np.sqrt(np.linalg.pinv(fit.jac.T @ fit.jac)[0, 0])
     return Fill(vessel, profile_of(fit.x), float(fit.x[0]), float(error))

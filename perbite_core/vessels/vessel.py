@@ -20,27 +20,36 @@ BOWL_DEPTH_PER_WIDTH = 0.25
 """Deep dinner and pasta plates reach about 0.22; cereal bowls start near 0.3."""
 CUP_DEPTH_PER_WIDTH = 0.7
 _WALL_MM = 3.5
+_BULGE = 1.4
+_ROOTS, _GAUSS = np.polynomial.legendre.leggauss(12)
+_NODES, _WEIGHTS = ((_ROOTS + 1) / 2) ** 2, _GAUSS * (_ROOTS + 1) / 2
+"""A quadrature over 0 to 1 that is dense near the floor, where a wall turns fastest."""
 
 
 class Profile(NamedTuple):
-    """A flat floor, and a wall that rises from it as a power of the distance outwards.
+    """A flat floor, and a wall along the curve outwards^power + (1 - upwards)^bulge = 1.
 
+    A bulge of 1 flares out to the top, and a power and a bulge of 2 make a part of an ellipsoid.
     `floor` and `lip`, the wall's inner top edge, are shares of the outer rim's radius.
     """
 
     floor: float
     power: float
     lip: float = 1.0
+    bulge: float = 1.0
 
     def radius(self, level: Floats | float) -> Floats:
         """At a share of the depth."""
-        return np.asarray(self.floor + (self.lip - self.floor) * level ** (1 / self.power))
+        outwards = (1 - (1 - level) ** self.bulge) ** (1 / self.power)
+        return np.asarray(self.floor + (self.lip - self.floor) * outwards)
+
+    def level(self, radius: Floats) -> Floats:
+        outwards = np.clip((radius - self.floor) / (self.lip - self.floor), 0, 1)
+        return np.asarray(1 - (1 - outwards**self.power) ** (1 / self.bulge))
 
     def fullness(self, level: float = 1.0) -> float:
         """The volume up to a share of the depth, over the rim's area times the whole depth."""
-        wall = (self.lip - self.floor) * level ** (1 / self.power)
-        once, twice = self.power / (self.power + 1), self.power / (self.power + 2)
-        return float(level * (self.floor**2 + 2 * self.floor * wall * once + wall**2 * twice))
+        return float(level * self.radius(level * _NODES) ** 2 @ _WEIGHTS)
 
 
 @dataclass(frozen=True)
@@ -67,8 +76,15 @@ class Vessel:
         path = [0, 0.45, 0.8, 1]
 
         def profile(step: float) -> Profile:
-            floor = np.interp(step, path, [0.1, 0.3, 0.6, 0.99])
-            return Profile(float(floor * lip), float(np.interp(step, path, [1, 2.5, 3.5, 4])), lip)
+            floor, power, bulge = (
+                float(np.interp(step, path, values))
+                for values in (
+                    [0.1, 0.28, 0.6, 0.99],
+                    [1, 1.9, 2.6, 3],
+                    [1, _BULGE, _BULGE, _BULGE],
+                )
+            )
+            return Profile(floor * lip, power, lip, bulge)
 
         steps = np.linspace(0, 1, 41)
         fullness = [profile(step).fullness() for step in steps]
@@ -82,7 +98,7 @@ class Vessel:
 
     @property
     def half_mm(self) -> Floats:
-        return np.array([self.length_mm, self.width_mm]) / 2
+        return np.array([self.length_mm / 2, self.width_mm / 2])
 
     @property
     def is_round(self) -> bool:
@@ -117,9 +133,7 @@ class Vessel:
             unit = xy_mm[..., :2] / self.half_mm
             stretch = self.gauge(xy_mm) / np.maximum(np.hypot(unit[..., 0], unit[..., 1]), 1e-9)
             return sample_polar(self.fitted_mm, unit * stretch[..., None])
-        floor, power, lip = self.section
-        wall = np.clip((self.gauge(xy_mm) - floor) / (lip - floor), 0, 1)
-        return np.asarray(self.depth_mm * wall**power)
+        return self.depth_mm * self.section.level(self.gauge(xy_mm))
 
     def rim_mm(self, count: int = 180) -> Floats:
         """(count, 3) points around the rim."""

@@ -40,7 +40,10 @@ _STATE_FIELDS = (
     "focal_source plate_depth_source plate_diameter_mm plate_depth_mm focal_35mm elevation_deg "
     "evidence"
 )
-_DISH_FIELDS = "dish kind tableware volume_ml flags error scale_source length_mm width_mm depth_mm depth_source"
+_DISH_FIELDS = (
+    "dish kind tableware volume_ml flags error scale_source length_mm width_mm depth_mm "
+    "depth_source"
+)
 
 
 def run(

@@ -38,14 +38,14 @@ def unedited():
     ("file", "old", "new", "redone"),
     [
         ("vessels/rim.py", "# The edge's pixel centres", "# Its pixel centres", ""),
-        ("vessels/rim.py", '"""RANSAC over', '"""\nRANSAC, over', ""),
+        ("vessels/rim.py", '"""The zero level', '"""\nThe nought level', ""),
         ("store/sql/3_intake.sql", "/ 100", "/ 100.0", ""),
         ("inputs/quantities.py", "0, 902", "0, 900", ""),
         ("models/hunyuan.py", "manual_seed(seed)", "manual_seed(seed + 1)", "item"),
         ("models/fitted/calibration.json", "{", "{ ", "item"),
         ("reporting/overlay.py", "(0, 220, 255)", "(0, 200, 255)", "item draw"),
-        ("vessels/rim.py", "_RANSAC_TRIALS = 300", "_RANSAC_TRIALS = 301", "item locate"),
-        ("models/fast/prompts.py", "> 0.75:", "> 0.7:", "item segment"),
+        ("vessels/rim.py", "_LEAST_POINTS = 14", "_LEAST_POINTS = 15", "item locate"),
+        ("models/fast/snapping.py", "_MOST_PIECES = 7", "_MOST_PIECES = 8", "item segment"),
         (
             "reconstruction/prior/rays.py",
             "_MESH_CELLS = 2000",

@@ -57,13 +57,42 @@ def test_an_overlay_is_drawn_once_and_only_when_it_is_read():
         assert draw.call_count == 1
 
 
-def test_no_plate_and_two_plates_fail_with_the_cause(tmp_path):
+def test_an_empty_table_fails_and_two_plates_are_both_measured(tmp_path):
     one, other = (np.array(Image.open(DEMO / f"{name}_before.jpg")) for name in ("roll", "fillet"))
     Image.fromarray(one[:120]).resize((800, 600)).save(tmp_path / "table.jpg")
-    Image.fromarray(np.hstack([one[:, 120:680], other[:, 120:680]])).save(tmp_path / "two.jpg")
+    Image.fromarray(np.hstack([one[:, 60:740], other[:, 60:740]])).save(tmp_path / "two.jpg")
+
     table, two = measure([tmp_path / "table.jpg", tmp_path / "two.jpg"], 240).states
-    assert "No plate" in table.error
-    assert "Several plates" in two.error
+
+    assert "No dish and no food" in table.error
+    assert [(dish.kind, dish.volume_ml > 20) for dish in two.dish_results] == [("plate", True)] * 2
+
+
+@pytest.mark.parametrize("turn_deg", [90, 180, 270])
+def test_a_photo_that_lies_on_its_side_is_set_upright(tmp_path, turn_deg):
+    image = Image.open(DEMO / "roll_before.jpg")
+    image.rotate(turn_deg, expand=True).save(tmp_path / "turned.png", exif=image.getexif())
+
+    upright, turned = measure([DEMO / "roll_before.jpg", tmp_path / "turned.png"], 240).states
+
+    assert turned.evidence["turned_deg"] == 360 - turn_deg
+    assert turned.raw_volume_ml == pytest.approx(upright.raw_volume_ml, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("item", "kinds"), [("soup", ["bowl"]), ("tray", ["bowl", "cup", "none", "plate"])]
+)
+def test_a_bowl_and_a_tray_are_measured_dish_by_dish(item, kinds):
+    rows = [TRUTH[item, state] for state in ("before", "after")]
+    photos, pieces = [DEMO / row["image"] for row in rows], rows[0]["tableware"]
+
+    result = measure(photos, tableware=DEMO / "tableware.csv", pieces=pieces)
+
+    for state, row in zip(result.states, rows, strict=True):
+        assert sorted(dish.kind for dish in state.dish_results) == kinds
+        assert state.volume_ml == pytest.approx(float(row["true_volume_ml"]), rel=0.2)
+    before, after = ([(d.dish, d.tableware) for d in one.dish_results] for one in result.states)
+    assert before == after
 
 
 @pytest.mark.parametrize(

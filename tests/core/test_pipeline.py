@@ -3,7 +3,6 @@
 import asyncio
 import io
 import math
-from dataclasses import dataclass
 
 import pytest
 from PIL import ExifTags, Image
@@ -14,8 +13,8 @@ from perbite_core.execution.inline import InlineRunner
 from perbite_core.geometry.mesh.volume import closed_volume_ml
 from perbite_core.pipeline import measure_item
 from perbite_core.reconstruction.solids import mesh_of
-from perbite_core.records.predictions import Inspection, Instances
-from perbite_core.records.study import Item, State, Truth, View
+from perbite_core.records.predictions import Instances
+from perbite_core.records.study import Item, Sizes, State, Truth, View
 from tests import drawn
 
 
@@ -23,7 +22,7 @@ def measured(*views_of_states, settings=None, depth_mm=None, truth=Truth()):  # 
     states = tuple(
         State(str(n), tuple(views), truth=truth) for n, views in enumerate(views_of_states)
     )
-    runner, item = InlineRunner(), Item("x", states, drawn.DIAMETER_MM, depth_mm)
+    runner, item = InlineRunner(), Item("x", states, Sizes(drawn.DIAMETER_MM, depth_mm))
     return runner.finish(
         measure_item(item, settings or drawn.stand_in_settings(), [runner] * len(states))
     )
@@ -88,8 +87,8 @@ class Blind(drawn.ColourSegmenter):
     def load(self, device):
         return self
 
-    def segment(self, pixels, plate):
-        return Instances([], drawn.ByColour().segment(pixels).plates)
+    def segment(self, pixels, hints):
+        return Instances([], [])
 
 
 def test_a_segmenters_miss_is_not_all_eaten(photo):
@@ -109,22 +108,9 @@ def test_users_masks_replace_the_segmenters(photo, tmp_path):
     assert "users_mask" in corrected.flags
 
 
-@dataclass
-class Deep(drawn.ByColour):
-    def inspect(self, pixels, dish):
-        return Inspection(0.45, 1.0)
-
-
-class SeesABowl(drawn.SlabPrior):
-    def load(self, device):
-        return Deep()
-
-
-def test_a_bowl_needs_its_depth(photo):
-    settings = drawn.stand_in_settings(shape=SeesABowl())
-    assert "plate_depth_mm" in measured([View(photo(40))], settings=settings)[0].error
-    (given,) = measured([View(photo(40))], settings=settings, depth_mm=60)
-    assert (given.status, given.plate_depth_mm, given.plate_depth_source) == ("done", 60, "given")
+def test_a_given_depth_stands(photo):
+    (given,) = measured([View(photo(40))], depth_mm=25)
+    assert (given.status, given.plate_depth_mm, given.plate_depth_source) == ("done", 25, "given")
 
 
 def test_a_damaged_photo_fails_its_state_alone_and_is_left_out_as_a_view(photo, tmp_path):
@@ -163,7 +149,7 @@ def test_it_works_inside_a_notebooks_event_loop(photo):
     assert asyncio.run(cell()).states[0].status == "done"
 
 
-@pytest.mark.parametrize(("name", "diameter"), [("missing.jpg", 240), (None, 24), (None, None)])
+@pytest.mark.parametrize(("name", "diameter"), [("missing.jpg", 240), (None, 24)])
 def test_unusable_input_is_refused(photo, name, diameter):
     with pytest.raises(InputRefused):
         measure([name or photo(40)], diameter, settings=drawn.stand_in_settings())

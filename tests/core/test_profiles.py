@@ -13,7 +13,7 @@ from perbite_core.geometry.mesh.volume import closed_volume_ml
 from perbite_core.models.spec import ModelSpec
 from perbite_core.pipeline import measure_item
 from perbite_core.reconstruction.solids import mesh_of
-from perbite_core.records.study import Item, State, View
+from perbite_core.records.study import Item, Sizes, State, View
 from tests import drawn, tiny_models
 
 pytest.importorskip("hy3dgen")
@@ -94,7 +94,7 @@ def test_views_are_fused_with_the_cameras_that_their_meshes_were_built_with(part
             fused.extend(args[1] if stage.__name__ == "fuse" else ())
             return stage(*args)
 
-    item = Item("", (State("before", (View(parts["photo"]),) * 2),), drawn.DIAMETER_MM)
+    item = Item("", (State("before", (View(parts["photo"]),) * 2),), Sizes(drawn.DIAMETER_MM))
     (result,) = Noting.finish(measure_item(item, settings, [Noting()]))
     focals = [result.focal_35mm, *(view.camera.intrinsics.focal_35mm for view in fused)]
     assert focals == pytest.approx([28 / 0.7] * 3, rel=0.02)
@@ -131,12 +131,12 @@ def test_a_corrected_diameter_asks_nothing_new_of_any_model(parts):
                     keys[stage.__name__] = key_of(args)
                 return stage(*args)
 
-        item = Item("", (State("before", (View(parts["photo"]),)),), diameter_mm)
+        item = Item("", (State("before", (View(parts["photo"]),)),), Sizes(diameter_mm))
         Noting.finish(measure_item(item, paper(parts), [Noting()]))
         return keys
 
     first = asked(240)
-    assert set(first) == {"segment", "inspect", "generate", "estimate_depth"}
+    assert set(first) == {"survey", "segment", "inspect", "generate", "estimate_depth"}
     assert asked(260) == first
 
 
@@ -149,8 +149,9 @@ def test_the_diameter_is_estimated_only_on_request(parts):
 def test_without_a_plate_the_cue_gives_the_scale_only_on_request(parts, tmp_path):
     plateless = tiny_models.known_sam3(tmp_path, [FOOD], [np.zeros_like(FOOD)])
     changes = {"shape_changes": {"with_plate": False}, "segmenter": plateless}
-    assert "No plate" in state(parts, paper(parts, **changes)).error
-    result = state(parts, paper(parts, scale="moge", **changes), None)
+    loose = parts | {"photo": drawn.draw_table(tmp_path / "a.png", CAMERA, (None, (0, 0), 0, 40))}
+    assert "No plate" in state(loose, paper(parts, **changes)).error
+    result = state(loose, paper(parts, scale="moge", **changes), None)
     assert (result.scale_source, result.flags) == ("moge", ("scale_estimated",))
     # The cue sets the visible side against the whole mesh, so it reads a dome a little small.
     assert (result.volume_ml / HALF_BALL_ML) ** (1 / 3) == pytest.approx(1, rel=0.15)

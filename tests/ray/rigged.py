@@ -47,7 +47,7 @@ class Rigged(ByColour):
     def __init__(self, control):
         self._control, self._cuda_is_broken = control, False
 
-    def segment(self, pixels, plate=None):
+    def segment(self, pixels, hints):
         width = pixels.shape[1]
         _note(self._control, "segment", width=width)
         time.sleep(0.15)  # As slow as a real segmenter, which never shares a batch.
@@ -72,7 +72,7 @@ class Rigged(ByColour):
                 raise OutOfMemoryError("Tried to allocate 20.00 GiB")
             case "defect":
                 raise ValueError("a defect")
-        return super().segment(pixels, plate)
+        return super().segment(pixels, hints)
 
 
 def _note(control, kind, **facts):

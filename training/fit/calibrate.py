@@ -1,16 +1,12 @@
-"""Fits pairing and the intervals on the held-out meals, and writes them into the package.
+"""Fits pairing and the intervals on held-out meals, and writes them into the package."""
 
-python -m training.fit.calibrate EXAMPLES
-"""
-
-import argparse
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
-from perbite_core.scale.rim import camera_from_rim
 
+from perbite_core.geometry.camera import Camera
 from perbite_core.intake.comparison import compare_states
 from perbite_core.intake.intervals import SPREADS_TO_90
 from perbite_core.models import calibration
@@ -21,13 +17,27 @@ from perbite_core.reconstruction.prior.stages import build_solid
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import array_blob, mask_of
 from perbite_core.records.meal import Estimate, Reconstruction
-from perbite_core.records.observation import CalibratedView, Photo, Segmentation
-from perbite_core.vessels.rim import fit_ellipse
-from training.fit.examples import stored_view
+from perbite_core.records.observation import CalibratedView, Detection, Photo, Segmentation
+from perbite_core.records.predictions import Appearance
+from perbite_core.scale.pose import camera_from_rim
+from perbite_core.vessels.rim import Rim
+from perbite_core.vessels.vessel import Vessel
 from training.fit.heads import is_held_out
+from training.fit.shape_examples import stored_view
 
 Meals = list[list[Reconstruction]]
 UNPAIRED = Calibration(0, 1, 2, 1, 0.3, 0.3)
+
+
+def seen_through(true: Camera, plate: Vessel, rim: Rim, food: Blob) -> CalibratedView:
+    """With the camera that the rim gives."""
+    detection = Detection("vessel", rim, Appearance({}, {}, 0, 0, 1, 1, (0, 0, 0)), 1)
+    return CalibratedView(
+        Photo(food, true.intrinsics.width, true.intrinsics.height, None),
+        Segmentation(detection, food, food, food),
+        camera_from_rim(rim.ellipse.conic, true.intrinsics, plate),
+        plate,
+    )
 
 
 def measured(heads: Heads, path: Path) -> tuple[Reconstruction, CalibratedView, float]:
@@ -35,15 +45,14 @@ def measured(heads: Heads, path: Path) -> tuple[Reconstruction, CalibratedView, 
     with np.load(path) as stored:
         example = dict(stored)
     (true, plate), mask = stored_view(example), Blob("", bytes(example["food"]))
-    rim, food = fit_ellipse(true.project(plate.rim_mm())), mask_of(mask)
-    view = CalibratedView(
-        Photo(mask, true.intrinsics.width, true.intrinsics.height, None),
-        Segmentation(mask, mask, mask, 1, rim, rim_in_frame=True),
-        camera_from_rim(rim.conic, true.intrinsics, plate),
-        plate,
+    view, food = (
+        seen_through(true, plate, Rim.of(true.project(plate.rim_mm())), mask),
+        mask_of(mask),
     )
     rays = cast_rays(view.camera, plate, food)
-    predicted = heads.thickness(example["features"][None], example["picture"], rays.input_channels)
+    predicted = heads.thickness(
+        example["features"][None], example["picture"].transpose(1, 2, 0), rays.input_channels
+    )
     solid = build_solid(view, array_blob("", rays.in_mm(predicted.lengths)))
     shape = replace(solid, log_spread=predicted.log_spread, embedding=predicted.embedding)
 
@@ -73,10 +82,8 @@ def volumes_ml(meals: Meals, fitted: Calibration) -> np.ndarray:
     return np.array([[one.volume_ml for one in meal] for meal in estimates(meals, fitted)])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("examples", type=Path)
-    compared, true_ml = held_out_meals(parser.parse_args().examples)
+def calibrate(folder: Path) -> None:
+    compared, true_ml = held_out_meals(folder)
     plain = [[replace(state, embedding=()) for state in meal] for meal in compared]
 
     def errors(meals: Meals, fitted: Calibration) -> np.ndarray:
@@ -136,7 +143,3 @@ def main() -> None:
             f"bias {found_ml.sum() / eaten_ml.sum() - 1:+.1%}; consumed intervals "
             f"cover {np.mean((low <= eaten_ml) & (eaten_ml <= high)):.0%}"
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,6 @@
 """Examples for the dish head: a whole photo of a laid table, and crops of its dishes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cv2
@@ -10,7 +10,8 @@ from perbite_core.geometry.camera import Camera, towards
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast import labels
 from perbite_core.models.fast.labels import Extent, Filling, Kind, Label, Outline, Proposal, Scalar
-from perbite_core.models.fast.runtime import Network
+from perbite_core.models.fast.runtime import network
+from perbite_core.models.fast.specs import PriorSpec
 from perbite_core.vessels.fill import fit_fill
 from training.scenes import tables
 from training.scenes.noise import log_uniform, pick
@@ -19,6 +20,7 @@ from training.scenes.scans import Scans
 from training.scenes.tables import Laid
 
 Example = dict[str, Any]
+Features = Callable[[np.ndarray], np.ndarray]
 PATCHES = labels.DISH_PX // labels.PATCH_PX
 CELLS = PATCHES * labels.CELLS_PER_PATCH
 SIDE = 2 * CELLS
@@ -27,7 +29,13 @@ UNKNOWN = 255
 PROPOSALS = {Kind.LOOSE: Proposal.LOOSE, Kind.TRAY: Proposal.TRAY}
 
 
-def generated(rng: np.random.Generator, scans: Scans, dino: Network) -> Iterator[Example]:
+def backbone() -> Features:
+    """DINOv2's features of a picture, as they are stored. It needs no fitted head."""
+    dino = network("dino", PriorSpec().weight_sources()[0].fetch() / "model.safetensors", "cpu")
+    return lambda picture: dino(picture[None])[0][0].astype(np.float16)
+
+
+def generated(rng: np.random.Generator, scans: Scans, dino: Features) -> Iterator[Example]:
     table = tables.any_table(rng, scans)
     renderer, camera = Renderer(table.parts()), tables.camera_over(rng, table)
     light, size = int(rng.integers(2**31)), (camera.intrinsics.width, camera.intrinsics.height)
@@ -35,7 +43,7 @@ def generated(rng: np.random.Generator, scans: Scans, dino: Network) -> Iterator
 
     def photograph(roi: Roi, turns: int) -> tuple[Seen, np.ndarray, Example]:
         pixels = roi.pixels(SIDE)
-        seen, inside = renderer.see(camera, pixels), ((pixels >= 0) & (pixels < size)).all(axis=2)
+        seen, inside = renderer.see(camera, pixels), in_photo(camera, pixels)
         # A small dish in a small photo has fewer pixels than its crop.
         sharp = int(min(labels.DISH_PX, roi.width * log_uniform(rng, 0.55, 1.3) + 16))
         picture = degraded(rng, develop(rng, renderer.shade(seen, light), (sharp, sharp)))
@@ -56,8 +64,8 @@ def generated(rng: np.random.Generator, scans: Scans, dino: Network) -> Iterator
     yield packed(truth, dino)
 
     def is_worth_a_crop(number: int, laid: Laid) -> bool:
-        rim_px = camera.project(laid.rim_mm())
-        usual = laid.kind != Kind.TRAY and ((rim_px >= 0) & (rim_px < size)).all(1).mean() > 0.45
+        in_view = in_photo(camera, camera.project(laid.rim_mm())).mean() > 0.45
+        usual = laid.kind != Kind.TRAY and in_view
         return bool((overview.dish == number).sum() > 250 and (usual or rng.random() < 0.3))
 
     boxes = {
@@ -74,11 +82,17 @@ def generated(rng: np.random.Generator, scans: Scans, dino: Network) -> Iterator
         yield packed(truth, dino, tracked=rng.random() < 0.2)
     if rng.random() < 0.1:
         side = int(rng.uniform(90, 400))
-        roi = Roi(*(int(rng.uniform(0, length - side)) for length in size), side, side)
+        left, top = (int(rng.uniform(0, length - side)) for length in size)
+        roi = Roi(left, top, side, side)
         seen, _, truth = photograph(roi, 0)
         if (seen.label[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4] % 3 == 0).all():
             nothing = np.zeros((len(Extent), SIDE, SIDE), bool)
             yield packed(truth | {"extents": nothing, "kind": Kind.NOTHING}, dino)
+
+
+def in_photo(camera: Camera, pixels: np.ndarray) -> np.ndarray:
+    size = camera.intrinsics.width, camera.intrinsics.height
+    return np.asarray(((pixels >= 0) & (pixels < size)).all(axis=-1))
 
 
 def jittered(rng: np.random.Generator, roi: Roi) -> Roi:
@@ -136,7 +150,7 @@ def _of_dish(laid: Laid, camera: Camera, roi: Roi, seen: Seen, own: np.ndarray) 
     }
 
 
-def packed(truth: Example, dino: Network, tracked: bool = False) -> Example:
+def packed(truth: Example, dino: Features, tracked: bool = False) -> Example:
     """From truth at SIDE x SIDE, turned as it asks, to features and targets.
 
     Whatever it leaves out, or marks as UNKNOWN or NaN, is left out of the loss.
@@ -158,7 +172,7 @@ def packed(truth: Example, dino: Network, tracked: bool = False) -> Example:
     weights = np.array([_shrunk(np.isfinite(one).astype("f"), PATCHES) for one in filling])
     sums = np.array([_shrunk(np.nan_to_num(one), PATCHES) for one in filling])
     example = {
-        "features": dino(_shrunk(picture, labels.DISH_PX)[None])[0][0].astype(np.float16),
+        "features": dino(_shrunk(picture, labels.DISH_PX)),
         "picture": _shrunk(picture, CELLS).transpose(2, 0, 1),
         "framing": np.array(["kind" in truth, truth.get("stretch", 0) * (-1) ** turns], "f"),
         "labels": shares(label == np.arange(len(Label))[:, None, None]),
@@ -177,7 +191,7 @@ def packed(truth: Example, dino: Network, tracked: bool = False) -> Example:
     }
     if tracked:
         small = _shrunk(picture, labels.TRACKING_PX)
-        example["tracking_features"] = dino(small[None])[0][0].astype(np.float16)
+        example["tracking_features"] = dino(small)
     return example
 
 

@@ -17,7 +17,8 @@ _bce = functional.binary_cross_entropy_with_logits
 
 
 def dish_loss(head: Head, batch: Batch) -> Outcome:
-    found, figures = _outputs(head, batch["features"], batch["picture"].float(), batch), {}
+    figures: Figures = {}
+    found = _outputs(head, batch["features"], batch["picture"].float(), batch)
     parts = (_masks, _foods, _proposals, _description)
     return torch.stack([part(found, batch, figures) for part in parts]).sum(), figures
 

@@ -19,10 +19,9 @@ from perbite_core.models.fast import labels, snapping
 from perbite_core.models.fast.labels import Extent, Kind, Label, Proposal
 from perbite_core.models.fast.prior import DinoPrior
 from perbite_core.models.fast.prompted_sam2 import PromptedSam2
-from perbite_core.models.fast.runtime import Network
 from perbite_core.scale.pose import Shape, Tilt, fit_table
 from perbite_core.segmentation.finding import Found, find_dishes
-from training.fit.dish_examples import SIDE, UNKNOWN, Example, jittered, packed
+from training.fit.dish_examples import SIDE, UNKNOWN, Example, Features, jittered, packed
 from training.scenes.render import degraded
 from training.scenes.scans import Cutout
 
@@ -73,7 +72,7 @@ def labelled(path: Path, prior: DinoPrior, sam: PromptedSam2) -> Labelled:
     return Labelled(pixels, label, instance, kinds)
 
 
-def examples_of(rng: np.random.Generator, photo: Labelled, dino: Network) -> Iterator[Example]:
+def examples_of(rng: np.random.Generator, photo: Labelled, dino: Features) -> Iterator[Example]:
     height, width = photo.label.shape
     proposals = np.array([Proposal.NOTHING] + [Proposal.VESSEL] * len(photo.kinds))
 

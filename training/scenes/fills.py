@@ -23,9 +23,9 @@ class Filled:
     colour: np.ndarray
 
 
-def fill(rng: np.random.Generator, dish: Dish, scans: Scans, kind: str) -> Filled:
-    """Of a `drink`, a `soup` or a `heap`."""
-    level_mm = dish.depth_mm * min(rng.beta(2.1, 1.5) * 0.9 + 0.08, 0.95)
+def fill(rng: np.random.Generator, dish: Dish, scans: Scans, kind: str, level: float = 0) -> Filled:
+    """Of a `drink`, a `soup` or a `heap`, to a share of the depth; by default to any."""
+    level_mm = dish.depth_mm * (level or min(rng.beta(2.1, 1.5) * 0.9 + 0.08, 0.95))
     radius_mm = float(dish.radius_at(level_mm))
     palette = {"drink": paints.DRINK, "soup": paints.SOUP}.get(kind) or paints.food_palette(rng)
     base, surface = paints.colour(rng, palette), _surface(rng, dish, level_mm, kind == "heap")

@@ -98,9 +98,7 @@ def served(
     form = pick(rng, {"bowl": 2, "cup": 1}) if kind == "covered" else kind
     dish = tableware.dish(rng, form, pick(rng, outlines))
     if small:
-        shrink = rng.uniform(30, 55) / dish.radius_mm
-        sizes = ("radius_mm", "depth_mm", "radii_mm", "heights_mm")
-        dish = replace(dish, **{name: getattr(dish, name) * shrink for name in sizes})
+        dish = dish.sized(rng.uniform(30, 55))
     paint = paints.plate_paint(rng, dish.gauge, white)
     outside = paints.plate_paint(rng, dish.gauge, False) if rng.random() < 0.2 else None
     if kind == "covered":

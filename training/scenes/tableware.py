@@ -1,7 +1,7 @@
 """Dishes, and the things that lie on and around them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -40,6 +40,11 @@ class Dish:
         length_mm = 2 * self.radius_mm
         bare = Vessel(length_mm, length_mm / self.narrowing, self.depth_mm, self.squareness)
         return bare.holding(self.volume_ml(self.depth_mm))
+
+    def sized(self, radius_mm: float) -> "Dish":
+        lengths = ("radius_mm", "depth_mm", "radii_mm", "heights_mm")
+        factor = radius_mm / self.radius_mm
+        return replace(self, **{name: getattr(self, name) * factor for name in lengths})
 
     def volume_ml(self, level_mm: float) -> float:
         radii_mm = self.radius_at(np.linspace(0.005, 0.995, 100) * level_mm)
@@ -151,7 +156,8 @@ def compartments(rng: np.random.Generator) -> tuple[Dish, list[tuple[Dish, np.nd
     half, depth = rng.uniform(100, 200), rng.uniform(15, 45)
     narrowing, rows = rng.choice([1, *rng.uniform(1.15, 1.6, 4)]), pick(rng, {1: 1, 2: 6, 3: 0.6})
     flat = np.array([0.001, half - 1]), np.full(2, depth)
-    box, wells = Dish(half, depth, *flat, log_uniform(rng, 9, 24), narrowing), []
+    box = Dish(half, depth, *flat, log_uniform(rng, 9, 24), narrowing)
+    wells: list[tuple[Dish, np.ndarray]] = []
     inner, gap = np.array([half, half / narrowing]) - rng.uniform(7, 16), rng.uniform(1.5, 6)
 
     def cuts(count: int) -> np.ndarray:

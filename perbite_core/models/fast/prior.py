@@ -19,7 +19,7 @@ from perbite_core.models.fast.runtime import network, precision_on
 from perbite_core.records.predictions import Appearance, DishMaps, Inspection, Survey, Thickness
 from perbite_core.vessels.rim import wells
 
-_PROJECTION = np.random.default_rng(0).choice(np.float32([-1, 1]), (768, 128))
+_PROJECTION = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (768, 128))
 """Shortens a mean of features, and nearly keeps the angle between two."""
 
 
@@ -47,6 +47,9 @@ class DinoPrior:
         others = found.extents[[Extent.OPENING, Extent.WELLS]]
         maps = DishMaps(np.minimum(food, own + 1), _logit(shares[Label.FOREIGN]), own, *others)
         whole = _appearance(found)
+        # A dish looks bare if no spot on it looks like food, whatever it looks like as a whole.
+        likeliest = float(cv2.blur(expit(maps.food), (5, 5)).max())
+        whole = replace(whole, food_probability=min(whole.food_probability, 1.5 * likeliest))
 
         def within(part: Floats) -> Appearance:
             on_food, on_dish = (part * one for one in (expit(maps.food), shares[Label.PLATE]))

@@ -17,7 +17,8 @@ def boxes_voted(shares: Floats, boxes: Floats, quality: Floats) -> list[tuple[Fl
 
     The arguments are (kinds, n), (4, n) and (n,), for n patches. Gives each box and its kind.
     """
-    weights, found = 1 - shares[labels.Proposal.NOTHING], []
+    found: list[tuple[Floats, int]] = []
+    weights = 1 - shares[labels.Proposal.NOTHING]
     boxes, live = boxes.T, weights > 0.25
     while live.any() and len(found) < MOST_DISHES:
         seed = np.argmax(live * weights * quality)

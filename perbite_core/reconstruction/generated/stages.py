@@ -50,7 +50,7 @@ async def reconstruct(
     segmentation: Segmentation,
     view: CalibratedView | None,
     with_plate: bool,
-    depth_given: bool,
+    depth_known: bool,
     settings: Settings,
 ) -> Reconstruction:
     photo = seen.photo
@@ -62,7 +62,7 @@ async def reconstruct(
     async def once(seed: int) -> Reconstruction:
         mesh = await run(generate, spec, photo, mask, settings.crop_margin, seed)
         if view:
-            return await run(scale_and_clean, mesh, view, with_plate, depth_given, depth)
+            return await run(scale_and_clean, mesh, view, with_plate, depth_known, depth)
         assert depth is not None
         return await run(scale_by_cue, mesh, photo, segmentation, depth)
 
@@ -89,7 +89,7 @@ def scale_and_clean(
     generated: Blob,
     view: CalibratedView,
     with_plate: bool,
-    depth_given: bool,
+    depth_known: bool,
     depth: DepthMap | None,
 ) -> Reconstruction:
     """By the plate in the mesh (Eq. 4), or else by the food's silhouette in the photo."""
@@ -97,7 +97,7 @@ def scale_and_clean(
     try:
         if not with_plate:
             raise NoPlateInMesh
-        depth_mm = view.vessel.depth_mm if depth_given else None
+        depth_mm = view.vessel.depth_mm if depth_known else None
         plated = food_on_plate(mesh, view.vessel.length_mm, depth_mm=depth_mm)
         food, scale = plated_reconstruction(plated), plated.scale_mm_per_unit
     except NoPlateInMesh:

@@ -13,6 +13,7 @@ from perbite_core.geometry.mesh.volume import closed_volume_ml
 from perbite_core.vessels.in_mesh.removal import remove_plate
 from perbite_core.vessels.in_mesh.rim_fit import find_plate
 from perbite_core.vessels.in_mesh.surface_fit import fit_plate_surface
+from perbite_core.vessels.vessel import kind_by_depth
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def food_on_plate(
     radius_mm = diameter_mm / 2
     fit = fit_plate_surface(heights, diameter_mm, depth_mm)
     measured_depth_mm = fit.plate.depth_mm
-    if depth_mm is None and fit.plate.kind == "bowl":
+    if depth_mm is None and kind_by_depth(fit.plate.depth_mm / fit.plate.width_mm) != "plate":
         raise Unmeasurable(
             f"The dish is a bowl, about {measured_depth_mm:.0f} mm deep, and food hides a bowl's "
             "floor. Measure its inside depth and give it as plate_depth_mm."

@@ -4,18 +4,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.camera import Intrinsics
-from perbite_core.scale.rim import camera_from_rim
-from perbite_core.vessels import selection
-from perbite_core.vessels.rim import fit_rim
+from perbite_core.scale.pose import Shape, Tilt, camera_from_rim, fit_table
+from perbite_core.vessels.rim import rim_of_mask
+from perbite_core.vessels.vessel import Vessel
 from tests.drawn import VESSEL, camera_at, masks
 
 quick = settings(max_examples=25, derandomize=True, deadline=None)
 
 
 def recovered(camera, plate, food):
-    return camera_from_rim(fit_rim(plate, food).conic, camera.intrinsics, VESSEL)
+    return camera_from_rim(rim_of_mask(plate, food).ellipse.conic, camera.intrinsics, VESSEL)
 
 
 def test_a_35mm_focal_length_is_measured_against_the_diagonal():
@@ -53,42 +52,28 @@ def test_a_partly_seen_rim_gives_the_same_distance(hindrance):
         plate[200:290, 400:] = False
     if hindrance == "overhang":
         food[215:265, 320:560] = True
-    found = recovered(camera, plate & ~food, food)
-    assert fit_rim(plate & ~food, food).visible_share < 0.97
+    rim_px = rim_of_mask(plate & ~food, food).points_px
+    fit = fit_table(camera.intrinsics, [(rim_px, Shape())], Tilt(np.array([0, -0.5, -0.8]), 0.1))
+    found = fit.camera_over(fit.footprints[0], VESSEL)
+    assert rim_of_mask(plate & ~food, food).visible_share < 0.97
     assert np.linalg.norm(found.position_mm) == pytest.approx(380, rel=0.01)
 
 
-@pytest.mark.parametrize("corner_px", [0, 40])
-def test_a_square_plate_gives_no_scale(corner_px):
-    square = np.zeros((480, 640), np.uint8)
-    square[110:370, 190:450] = 1
-    square = cv2.dilate(square, cv2.getStructuringElement(2, (2 * corner_px + 1,) * 2)) > 0
-    with pytest.raises(Unmeasurable, match="not round"):
-        fit_rim(square, np.zeros_like(square))
+@quick
+@given(st.floats(30, 75), st.floats(0, 3), st.sampled_from([1, 1.4]), st.floats(4, 12))
+def test_a_cornered_rim_gives_the_pose_though_the_tilt_is_misjudged(elevation_deg, yaw, aspect, n):
+    vessel, true = Vessel(240 * aspect, 240, 20, n), camera_at(elevation_deg, 500)
+    own, up = true.in_frame(np.array([30, -20, 0]), yaw), np.array(true.axes)[:, 2]
+    rims = [(own.project(vessel.rim_mm(64)), Shape(aspect, 0.001, 5, 0.5))]
+
+    fit = fit_table(true.intrinsics, rims, Tilt(up + np.array([0.04, 0.08, 0]), 0.09))
+
+    found = fit.camera_over(fit.footprints[0], vessel)
+    assert found.position_mm[2] == pytest.approx(own.position_mm[2], rel=0.015)
+    assert found.elevation_deg == pytest.approx(own.elevation_deg, abs=1)
+    assert fit.footprints[0].exponent == pytest.approx(n, rel=0.1)
 
 
-def test_a_sliver_of_rim_gives_no_scale():
+def test_a_sliver_of_rim_is_no_rim():
     plate = cv2.circle(np.zeros((480, 640), np.uint8), (0, 0), 760, 1, -1) > 0
-    with pytest.raises(Unmeasurable, match="rim"):
-        fit_rim(plate, np.zeros_like(plate))
-
-
-def disc(x, y, radius):
-    return cv2.circle(np.zeros((480, 640), np.uint8), (x, y), radius, 1, -1) > 0
-
-
-def test_a_neighbour_at_the_edge_and_a_second_outline_are_not_rivals():
-    main, again, neighbour = disc(320, 240, 180), disc(321, 240, 176), disc(640, 0, 180)
-    chosen = selection.main_plate([neighbour, again, main])
-    assert [mask.sum() for mask in chosen] == [main.sum(), again.sum()]
-
-
-def test_two_equal_plates_are_refused():
-    with pytest.raises(Unmeasurable, match="Several plates"):
-        selection.main_plate([disc(160, 240, 140), disc(480, 240, 130)])
-
-
-def test_food_beside_the_plate_is_left_out_and_an_overhang_is_kept():
-    plate, overhang, beside = disc(300, 240, 180), disc(460, 240, 50), disc(590, 60, 40)
-    rim = fit_rim(plate & ~overhang, overhang)
-    assert np.array_equal(selection.food_on(rim, overhang | beside), overhang)
+    assert rim_of_mask(plate, np.zeros_like(plate)) is None

@@ -5,12 +5,12 @@ from functools import cache
 import numpy as np
 import pytest
 from manifold3d import Manifold
-from perbite_core.scale.rim import camera_from_rim
 
 from perbite_core.errors import Unmeasurable
 from perbite_core.reconstruction.depth.completion import food_from_points
 from perbite_core.scale.metric_depth import plate_diameter_mm
-from perbite_core.vessels.rim import fit_rim
+from perbite_core.scale.pose import camera_from_rim
+from perbite_core.vessels.rim import rim_of_mask
 from perbite_core.vessels.vessel import Vessel
 from tests.plated_meshes import PLATE, View, bagel, ball, block, camera_at, photograph, to_trimesh
 
@@ -48,7 +48,7 @@ def test_volume_at_any_scale(food: Manifold, elevation_deg: float, tolerance: fl
 @pytest.mark.parametrize("depth_mm", [8, 30])
 def test_the_plate_is_read_from_the_map_and_not_assumed(depth_mm: float) -> None:
     view = block_view(Vessel.round(240, depth_mm))
-    conic = fit_rim(view.plate_mask, view.food_mask).conic
+    conic = rim_of_mask(view.plate_mask, view.food_mask).ellipse.conic
     assuming_typical = camera_from_rim(conic, CAMERA.intrinsics, Vessel.round(240))
     found = food_from_points(
         view.points_mm, view.food_mask, view.plate_mask, assuming_typical, PLATE
@@ -100,7 +100,8 @@ def test_missing_depth_is_refused(part: str, reason: str) -> None:
 @pytest.mark.parametrize("diameter_mm", [180, 240])
 def test_the_diameter_comes_from_a_metric_map(diameter_mm: float) -> None:
     view = block_view(Vessel.round(diameter_mm))
-    found_mm = plate_diameter_mm(view.points_mm / 1000, view.food_mask, view.plate_mask)
+    rim = rim_of_mask(view.plate_mask, view.food_mask).ellipse
+    found_mm = plate_diameter_mm(view.points_mm / 1000, view.plate_mask, rim)
     assert found_mm == pytest.approx(diameter_mm, rel=0.015)
     with pytest.raises(Unmeasurable, match="rim"):
-        plate_diameter_mm(np.full_like(view.points_mm, np.inf), view.food_mask, view.plate_mask)
+        plate_diameter_mm(np.full_like(view.points_mm, np.inf), view.plate_mask, rim)

@@ -14,9 +14,9 @@ from perbite_core.models.fast import runtime
 from perbite_core.models.fast.networks.table import NETWORKS
 from perbite_core.models.fast.onnx_runtime import GRAPHS, OnnxNetwork
 from perbite_core.models.fast.torch_runtime import TorchNetwork
-from training import export
+from training.fit import export
 
-FREE_LENGTHS = {"dino": (12, 16, 18, 24), "regions": (12, 18, 24), "sam_decoder": (1, 2, 8)}
+FREE_LENGTHS = {"dino": (3, 4, 5), "dishes": (3, 5), "sam_decoder": (1, 2, 8)}
 
 
 def assert_agree(name, weights):
@@ -51,10 +51,10 @@ def test_a_graph_follows_other_weights_of_the_same_shapes(name, tmp_path):
 
 
 def test_the_export_command_makes_a_graph_that_runs(tmp_path, monkeypatch):
-    export.export("regions", tmp_path)
-    assert (tmp_path / "regions.json").read_text() == (GRAPHS / "regions.json").read_text()
+    export.export("dishes", tmp_path)
+    assert (tmp_path / "dishes.json").read_text() == (GRAPHS / "dishes.json").read_text()
     monkeypatch.setattr("perbite_core.models.fast.onnx_runtime.GRAPHS", tmp_path)
-    assert_agree("regions", export.default_weights("regions"))
+    assert_agree("dishes", export.default_weights("dishes"))
 
 
 @pytest.mark.parametrize("name", NETWORKS)
