@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 BIN := .venv/bin
 
 .PHONY: demo test lint
@@ -16,7 +16,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 .venv/base: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "PerBite needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14) and "PerBite needs Python 3.14. Name it: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
 	@touch $@

@@ -53,16 +53,18 @@ rsync_exclude: ["**/__pycache__"]
 setup_commands:
   # A new instance may still be running apt for itself.
   - until sudo apt-get update && sudo apt-get install --yes python3-venv git; do sleep 10; done
-  - python3 -m venv ~/venv
+  # The image's own Python is too old.
+  - python3 -m venv ~/uv && ~/uv/bin/pip install uv==0.14.1
+  - ~/uv/bin/uv venv --seed --allow-existing --python 3.14 ~/venv
   - >-
     grep -q RAY_USAGE_STATS ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token
     RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=off' >> ~/.bashrc
   - >-
     ~/venv/bin/pip install ~/perbite'[paper]' 'ray[default]==2.61.0'
-    av==19.2.0 diffusers==0.44.0 einops==0.8.2 manifold3d==4.0.0 numpy==2.4.6
-    onnxruntime==1.32.0 opencv-python-headless==5.1.0.95 pillow==13.0.0 pydantic==2.14.4
-    pymeshfix==0.18.1 scikit-image==0.26.0 scipy==1.17.1 torch==2.14.1 torchvision==0.29.1
-    transformers==5.27.1 trimesh==5.2.6
+    av==19.2.0 diffusers==0.44.0 einops==0.8.2 manifold3d==4.0.0 numpy==2.6.0
+    onnxruntime==1.32.0 opencv-python-headless==5.1.0.95 pillow==13.1.0 pydantic==2.14.4
+    pymeshfix==0.18.1 scikit-image==0.26.0 scipy==1.18.1 torch==2.16.0 torchvision==0.29.2
+    transformers==5.27.1 trimesh==5.3.0
   - ~/venv/bin/python -m perbite_core.models.install
 head_setup_commands:
   - ~/venv/bin/pip install boto3

@@ -27,7 +27,7 @@ from perbite_core.vessels.vessel import Vessel
 from training.examples import generator
 from training.fit import shape_examples
 from training.fit.calibrate import measured, seen_through
-from training.fit.heads import is_held_out
+from training.fit.thickness_fitting import is_held_out
 from training.scenes import plates
 from training.scenes.render import Renderer
 from training.scenes.scans import Scans

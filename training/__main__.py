@@ -7,60 +7,69 @@ DATA holds `foods/`, `nutrition5k/photos/` and `plate_waste/`. The same command 
 
 import argparse
 import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from perbite_core.models.fast.heads import weights_of_head
+from perbite_core.models.fast.networks.heads import Head
+from perbite_core.models.loaded import device
 from training import examples
-from training.fit import heads
 from training.fit.calibrate import calibrate
+from training.fit.dish_fitting import DishFitter
 from training.fit.real_photos import photos_in
+from training.fit.thickness_fitting import fit_thickness, is_held_out
+
+_ROUNDS = ((range(3000), 2000), (range(3000, 10_000), 10_000), (range(10_000, 17_000), 12_000))
+"""The seeds of each round's new scenes, and its steps on a GPU."""
 
 
-def fit_dishes(data: Path, work: Path) -> None:
-    """Each round's head labels the real photos for the next."""
-    plain, mixed, first, second = (work / name for name in ("tables", "mixed", "real1", "real2"))
-    photos = photos_in(data)
-    examples.make(partial(examples.table, data, None, plain), range(2300))
-    head = _fitted("dishes", work / "dishes1.safetensors", [plain], 5)
-
-    plated = [n for n, path in enumerate(photos) if "nutrition5k" in path.parts]
-    examples.make(partial(examples.real, data, first), plated)
-    examples.make(partial(examples.table, data, first, mixed), range(3000, 4700))
-    head = _fitted("dishes", work / "dishes2.safetensors", [plain, mixed, first], 7, head, 0.8)
-
-    examples.make(partial(examples.real, data, second), range(len(photos)))
-    examples.make(partial(examples.table, data, second, mixed), range(5000, 6000))
-    _fitted("dishes", work / "dishes3.safetensors", [plain, mixed, second], 8, head, 0.6)
+def dishes(data: Path, work: Path) -> None:
+    """Each round's head labels the real photos for the next, whose scenes serve their food."""
+    head = real = None
+    for number, (seeds, steps) in enumerate(_ROUNDS, 1):
+        if head:
+            real = work / f"real{number}"
+            examples.make(partial(examples.real, data, real), range(len(photos_in(data))))
+        examples.make(partial(examples.table, data, real, work / "tables"), seeds)
+        paths = [path for one in (work / "tables", real) if one for path in one.glob("*-*.npz")]
+        head = _kept(work / f"dishes{number}", "dishes", partial(_dish_head, paths, steps, head))
 
 
-def fit_thickness(data: Path, work: Path) -> None:
+def thickness(data: Path, work: Path) -> None:
     shapes = work / "shapes"
     examples.make(partial(examples.shape, data, "shapes", shapes), range(5500))
-    head = _fitted("thickness", work / "thickness1.safetensors", [shapes], 16)
+    head = _kept(work / "thickness1", "thickness", partial(fit_thickness, shapes, 16))
     examples.make(partial(examples.shape, data, "fruit", shapes), range(6000, 6400))
-    _fitted("thickness", work / "thickness2.safetensors", [shapes], 2, head, 0.2)
+    _kept(work / "thickness2", "thickness", partial(fit_thickness, shapes, 2, head, 0.2))
     calibrate(shapes)
 
 
-def _fitted(
-    name: str,
-    path: Path,
-    folders: list[Path],
-    epochs: int,
-    start: Path | None = None,
-    pace: float = 1,
-) -> Path:
+def _dish_head(paths: list[Path], steps: int, start: Path | None) -> Head:
+    fitter, size = DishFitter(examples.dino_folder(), device(), start), 96
+    held_out = sorted(filter(is_held_out, paths))[:384]
+    fitting = sorted(set(paths) - set(held_out))
+    if device() == "cpu":
+        # Features are then held in memory, and each example is varied only once.
+        fitting, size = fitting[:: len(fitting) // 8000 + 1], 16
+    fitter.add(fitting)
+    for step in range(steps):
+        fitter.step(size, step / steps, 0.6 if start else 1)
+    print(f"{len(fitting)} examples", fitter.figures(held_out), flush=True)
+    return fitter.head
+
+
+def _kept(path: Path, name: str, fit: Callable[[], Head]) -> Path:
+    """Fits unless that was done before, and installs the weights."""
     if not path.exists():
-        head = heads.fit(heads.RECIPES[name], folders, epochs, start, pace)
-        heads.save(head, path.with_suffix(".partial"))
+        fit().save(path.with_suffix(".partial"))
         path.with_suffix(".partial").replace(path)
     shutil.copyfile(path, weights_of_head(name))
     return path
 
 
 if __name__ == "__main__":
-    steps = {"dishes": fit_dishes, "thickness": fit_thickness}
+    steps = {"dishes": dishes, "thickness": thickness}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)

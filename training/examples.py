@@ -15,18 +15,25 @@ import numpy as np
 from perbite_core.models.devices import usable_cpus
 from perbite_core.models.fast.prior import DinoPrior
 from perbite_core.models.fast.prompted_sam2 import PromptedSam2
+from perbite_core.models.fast.runtime import network
 from perbite_core.models.fast.specs import PriorSpec, Sam2Spec
 from training.fit import dish_examples, real_photos
 from training.fit.dish_examples import Example
-from training.fit.shape_examples import shape_examples
+from training.fit.shape_examples import Features, shape_examples
 from training.scenes import foods, fruit
 from training.scenes.scans import Cutout, Scans
 
 _STREAMS = {"tables": 0, "shapes": 1, "fruit": 3, "real": 4}
+_DRAWS = 3
+"""Of each real photo, with other crops and colours."""
 
 
 def generator(kind: str, seed: int) -> np.random.Generator:
     return np.random.default_rng([_STREAMS[kind], seed])
+
+
+def dino_folder() -> Path:
+    return PriorSpec().weight_sources()[0].fetch()
 
 
 def make(work: Callable[[int], None], seeds: Iterable[int]) -> None:
@@ -38,7 +45,7 @@ def make(work: Callable[[int], None], seeds: Iterable[int]) -> None:
 
 def table(data: Path, cutouts: Path | None, out: Path, seed: int) -> None:
     scans, rng = _scans(data, cutouts), generator("tables", seed)
-    _store(out, seed, lambda: dish_examples.generated(rng, scans, _dino()))
+    _store(out, seed, lambda: dish_examples.generated(rng, scans))
 
 
 def shape(data: Path, kind: str, out: Path, seed: int) -> None:
@@ -52,7 +59,8 @@ def real(data: Path, out: Path, number: int) -> None:
         photo = real_photos.labelled(path, *_labellers())
         if "nutrition5k" in path.parts and (cutout := real_photos.cutout_of(photo)):
             np.savez(out / f"{number:06}.cutout", **vars(cutout))
-        return real_photos.examples_of(generator("real", number), photo, _dino())
+        rng = generator("real", number)
+        return [one for _ in range(_DRAWS) for one in real_photos.examples_of(rng, photo)]
 
     _store(out, number, examples)
 
@@ -73,8 +81,10 @@ def _scans(data: Path, cutouts: Path | None) -> Scans:
 
 
 @cache
-def _dino() -> dish_examples.Features:
-    return dish_examples.backbone()
+def _dino() -> Features:
+    """It needs no fitted head."""
+    dino = network("dino", dino_folder() / "model.safetensors", "cpu")
+    return lambda picture: dino(picture[None])[0][0].astype(np.float16)
 
 
 @cache

@@ -93,6 +93,8 @@ class Weights:
 
         # The environment variable is read only once, when the hub is first imported.
         constants.HF_HUB_DISABLE_TELEMETRY = True
+        # A wait of over 24 days, which is how "for ever" is set, overflows in the hub's client.
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
         return Path(
             snapshot_download(
                 self.source,

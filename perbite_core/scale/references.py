@@ -93,7 +93,11 @@ class _Item:
         scales = [known[one] / size for one, size in sizes.items() if one in known]
         pieces, scale = self.given.tableware, float(np.median(scales)) if scales else None
         found = recognise(list(sizes), list(sizes.values()), pieces, self.given.is_listed, scale)
+        # A piece that is only recognised must not overrule a diameter that was measured.
+        measured_mm = None if self.given.is_listed else self.given.plate_diameter_mm
         for track, piece in found.items():
+            if track is reference and measured_mm and abs(piece.length_mm - measured_mm) > 2:
+                continue
             self.forms[track] = replace(self.forms[track], outline=piece.outline, piece=piece)
 
     def placements(self, reference: Track | None) -> tuple[PhotoSetup, ...]:

@@ -116,7 +116,7 @@ FROM_MANIFEST = ("launch", "sequence", "state_id", "labels", "true_volume_ml", "
 PATHS = (
     f"list_concat([{', '.join(name for name in COLUMNS if name.endswith('_path'))}], "
     "[dish.mask_path FOR dish IN dish_results], "
-    "flatten([[portion.mask_path FOR portion IN dish.portions] FOR dish IN dish_results]))"
+    "flatten([[part.mask_path FOR part IN dish.portions] FOR dish IN dish_results]))"
 )
 """Every file that a line names."""
 

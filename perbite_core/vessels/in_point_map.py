@@ -1,6 +1,6 @@
 """Registering a point map to the table frame by its plate, and fitting the plate's surface."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
@@ -11,7 +11,7 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.polar import RADII, SECTORS
 from perbite_core.geometry.robust import robust_fit
-from perbite_core.vessels.vessel import Vessel
+from perbite_core.vessels.vessel import FittedVessel, Vessel
 
 MIN_POINTS = 50
 NO_RIM_DEPTH = (
@@ -81,7 +81,7 @@ def fit_plate(
     corrections_mm, warp_mm = np.split(fit, [len(_KNOTS)])
     profile_mm = assumed.height_mm(np.outer(RADII * assumed.radius_mm, [1, 0]))
     profile_mm = profile_mm + np.interp(RADII, _KNOTS, corrections_mm)
-    plate = replace(assumed, fitted_mm=np.outer(profile_mm, np.ones(SECTORS)))
+    plate = FittedVessel(**vars(assumed), heights_mm=np.outer(profile_mm, np.ones(SECTORS)))
     error_mm = float(np.median(np.abs(terms @ fit - excess_mm)))
     return PlateFit(plate, scale, rotation, translation_mm, warp_mm, error_mm)
 

@@ -5,7 +5,7 @@ is a superellipse at z = depth, and every level section below it is a smaller co
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,8 +62,6 @@ class Vessel:
     """Of the rim: 2 for an ellipse, and more for ever sharper corners."""
     profile: Profile | None = None
     """By default a plate's."""
-    fitted_mm: Floats | None = field(default=None, compare=False, repr=False)
-    """(RINGS, SECTORS) heights as fitted to a mesh or a point map, in place of the profile."""
 
     @classmethod
     def round(cls, diameter_mm: float, depth_mm: float | None = None) -> "Vessel":
@@ -129,10 +127,6 @@ class Vessel:
 
     def height_mm(self, xy_mm: Floats) -> Floats:
         """Of the surface at (..., 2) points; level with the rim beyond it."""
-        if self.fitted_mm is not None:
-            unit = xy_mm[..., :2] / self.half_mm
-            stretch = self.gauge(xy_mm) / np.maximum(np.hypot(unit[..., 0], unit[..., 1]), 1e-9)
-            return sample_polar(self.fitted_mm, unit * stretch[..., None])
         return self.depth_mm * self.section.level(self.gauge(xy_mm))
 
     def rim_mm(self, count: int = 180) -> Floats:
@@ -158,6 +152,19 @@ class Vessel:
         """The same, held near the dish for rays that pass over its far rim."""
         beyond = camera.to_camera(np.zeros(3))[2] + 1.3 * self.radius_mm
         return np.asarray(np.minimum(self.ray_depth_mm(camera, pixels), beyond))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedVessel(Vessel):
+    """With the surface that a mesh or a point map shows, in place of a profile."""
+
+    heights_mm: Floats
+    """(RINGS, SECTORS)."""
+
+    def height_mm(self, xy_mm: Floats) -> Floats:
+        unit = xy_mm[..., :2] / self.half_mm
+        stretch = self.gauge(xy_mm) / np.maximum(np.hypot(unit[..., 0], unit[..., 1]), 1e-9)
+        return sample_polar(self.heights_mm, unit * stretch[..., None])
 
 
 def kind_by_depth(depth_per_width: float) -> str:

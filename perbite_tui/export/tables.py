@@ -83,7 +83,7 @@ def _write_workbook(path: Path, tables: Iterable[tuple[str, Sequence[str], Rows]
             sheet.append(cells(row))
     # Through memory, as a zip file that fails on the disk reports it a second time when collected.
     book.save(packed := io.BytesIO())
-    path.write_bytes(packed.getbuffer())
+    path.write_bytes(packed.getvalue())
 
 
 def _new_sheet(book: Any, name: str, columns: Sequence[str]) -> Any:

@@ -102,6 +102,9 @@ def test_pieces_are_recognised_in_the_whole_table_but_a_scale_is_never_guessed(t
     assert [one.tableware for one in state.dish_results] == ["dinner plate", "soup bowl"]
     assert state.dish_results[1].volume_ml == pytest.approx(soup_ml(0.5), rel=0.04)
 
+    (told,) = measured([photo], 250, tableware=tmp_path / "tableware.csv").states
+    assert (told.plate_diameter_mm, told.dish_results[0].tableware) == (250, None)
+
     pieces.write_text("name,diameter_mm\nsmall,200\nlarge,260\n")
     (unclear,) = measured([table((PLATE, (0, 0), 0, 40))], tableware=pieces).states
     assert (unclear.volume_ml, unclear.flags) == (None, ("tableware_unclear",))

@@ -22,8 +22,8 @@ from perbite_core.records.predictions import Appearance
 from perbite_core.scale.pose import camera_from_rim
 from perbite_core.vessels.rim import Rim
 from perbite_core.vessels.vessel import Vessel
-from training.fit.heads import is_held_out
 from training.fit.shape_examples import stored_view
+from training.fit.thickness_fitting import is_held_out
 
 Meals = list[list[Reconstruction]]
 UNPAIRED = Calibration(0, 1, 2, 1, 0.3, 0.3)

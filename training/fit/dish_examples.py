@@ -1,26 +1,24 @@
 """Examples for the dish head: a whole photo of a laid table, and crops of its dishes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import cv2
 import numpy as np
 
 from perbite_core.geometry.camera import Camera, towards
+from perbite_core.geometry.masks import connected_components
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast import labels
 from perbite_core.models.fast.labels import Extent, Filling, Kind, Label, Outline, Proposal, Scalar
-from perbite_core.models.fast.runtime import network
-from perbite_core.models.fast.specs import PriorSpec
 from perbite_core.vessels.fill import fit_fill
 from training.scenes import tables
-from training.scenes.noise import log_uniform, pick
+from training.scenes.noise import log_uniform
 from training.scenes.render import Renderer, Seen, degraded, develop
 from training.scenes.scans import Scans
 from training.scenes.tables import Laid
 
 Example = dict[str, Any]
-Features = Callable[[np.ndarray], np.ndarray]
 PATCHES = labels.DISH_PX // labels.PATCH_PX
 CELLS = PATCHES * labels.CELLS_PER_PATCH
 SIDE = 2 * CELLS
@@ -29,19 +27,13 @@ UNKNOWN = 255
 PROPOSALS = {Kind.LOOSE: Proposal.LOOSE, Kind.TRAY: Proposal.TRAY}
 
 
-def backbone() -> Features:
-    """DINOv2's features of a picture, as they are stored. It needs no fitted head."""
-    dino = network("dino", PriorSpec().weight_sources()[0].fetch() / "model.safetensors", "cpu")
-    return lambda picture: dino(picture[None])[0][0].astype(np.float16)
-
-
-def generated(rng: np.random.Generator, scans: Scans, dino: Features) -> Iterator[Example]:
+def generated(rng: np.random.Generator, scans: Scans) -> Iterator[Example]:
     table = tables.any_table(rng, scans)
     renderer, camera = Renderer(table.parts()), tables.camera_over(rng, table)
     light, size = int(rng.integers(2**31)), (camera.intrinsics.width, camera.intrinsics.height)
     proposals = [Proposal.NOTHING] + [PROPOSALS.get(d.kind, Proposal.VESSEL) for d in table.dishes]
 
-    def photograph(roi: Roi, turns: int) -> tuple[Seen, np.ndarray, Example]:
+    def photograph(roi: Roi) -> tuple[Seen, np.ndarray, Example]:
         pixels = roi.pixels(SIDE)
         seen, inside = renderer.see(camera, pixels), in_photo(camera, pixels)
         # A small dish in a small photo has fewer pixels than its crop.
@@ -57,11 +49,11 @@ def generated(rng: np.random.Generator, scans: Scans, dino: Features) -> Iterato
             "up": aim @ np.array(camera.axes)[:, 2],
             "stretch": np.log(roi.width / roi.height),
         }
-        return seen, inside, truth | {"turns": turns}
+        return seen, inside, truth
 
     whole = Roi(0, 0, *size)
-    overview, _, truth = photograph(whole, pick(rng, {0: 3, 1: 1, 2: 1, 3: 1}))
-    yield packed(truth, dino)
+    overview, _, truth = photograph(whole)
+    yield packed(truth)
 
     def is_worth_a_crop(number: int, laid: Laid) -> bool:
         in_view = in_photo(camera, camera.project(laid.rim_mm())).mean() > 0.45
@@ -75,19 +67,23 @@ def generated(rng: np.random.Generator, scans: Scans, dino: Features) -> Iterato
     }
     for number in rng.permutation(list(boxes))[:2].tolist():
         roi = jittered(rng, Roi.around(boxes[number], labels.DISH_MARGIN))
-        seen, inside, truth = photograph(roi, pick(rng, {0: 12, 1: 1, 2: 1, 3: 1}))
+        seen, inside, truth = photograph(roi)
         truth |= _of_dish(
             table.dishes[number - 1], camera, roi, seen, (seen.dish == number) & inside
         )
-        yield packed(truth, dino, tracked=rng.random() < 0.2)
-    if rng.random() < 0.1:
-        side = int(rng.uniform(90, 400))
+        yield packed(truth)
+    # What a false proposal would be of: a napkin, a phone or a hand, or a patch of the table.
+    things = connected_components(overview.label == Label.FOREIGN, 1)
+    if rng.random() < 0.25:
+        side = int(rng.uniform(90, 600))
         left, top = (int(rng.uniform(0, length - side)) for length in size)
         roi = Roi(left, top, side, side)
-        seen, _, truth = photograph(roi, 0)
-        if (seen.label[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4] % 3 == 0).all():
+        if things and things[0].sum() > 600 and rng.random() < 0.6:
+            roi = jittered(rng, Roi.around(whole.paste(things[0], size[::-1]) > 0.5, 0.1))
+        seen, _, truth = photograph(roi)
+        if (seen.label[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4] % 3 > 0).mean() < 0.02:
             nothing = np.zeros((len(Extent), SIDE, SIDE), bool)
-            yield packed(truth | {"extents": nothing, "kind": Kind.NOTHING}, dino)
+            yield packed(truth | {"extents": nothing, "kind": Kind.NOTHING})
 
 
 def in_photo(camera: Camera, pixels: np.ndarray) -> np.ndarray:
@@ -96,9 +92,9 @@ def in_photo(camera: Camera, pixels: np.ndarray) -> np.ndarray:
 
 
 def jittered(rng: np.random.Generator, roi: Roi) -> Roi:
-    """As a proposal would miss it."""
-    side = round(roi.width * np.exp(rng.normal(0, 0.06)))
-    shift = (roi.width - side) / 2 + rng.normal(0, 0.025, 2) * side
+    """As a proposal would miss it, and wider by what the fitting zooms in."""
+    side = round(roi.width * np.exp(rng.normal(0.045, 0.055)))
+    shift = (roi.width - side) / 2 + rng.normal(0, 0.02, 2) * side
     return Roi(round(roi.left + shift[0]), round(roi.top + shift[1]), side, side)
 
 
@@ -150,49 +146,36 @@ def _of_dish(laid: Laid, camera: Camera, roi: Roi, seen: Seen, own: np.ndarray) 
     }
 
 
-def packed(truth: Example, dino: Features, tracked: bool = False) -> Example:
-    """From truth at SIDE x SIDE, turned as it asks, to features and targets.
+def packed(truth: Example) -> Example:
+    """From truth at SIDE x SIDE to targets.
 
     Whatever it leaves out, or marks as UNKNOWN or NaN, is left out of the loss.
     """
-    turns, up = truth.get("turns", 0), truth.get("up", np.full(3, np.nan))
-
-    def turned(name: str, default: np.ndarray, axes: tuple[int, int] = (0, 1)) -> np.ndarray:
-        return np.ascontiguousarray(np.rot90(truth.get(name, default), turns, axes))
 
     def shares(masks: np.ndarray) -> np.ndarray:
         return np.array([_shrunk(mask.astype(np.uint8) * 255, CELLS) for mask in masks])
 
-    nothing = np.zeros((SIDE, SIDE), np.uint8)
-    picture, label, instance = (turned(name, nothing) for name in ("picture", "label", "instance"))
-    boxes = [cv2.boundingRect((instance == n).view(np.uint8)) for n in range(16)]
-    for _ in range(turns):
-        up = np.array([up[1], -up[0], up[2]])
-    filling = turned("filling", np.full((len(Filling), SIDE, SIDE), np.nan, "f"), (1, 2))
+    boxes = [cv2.boundingRect((truth["instance"] == n).view(np.uint8)) for n in range(16)]
+    filling = truth.get("filling", np.full((len(Filling), SIDE, SIDE), np.nan, "f"))
     weights = np.array([_shrunk(np.isfinite(one).astype("f"), PATCHES) for one in filling])
     sums = np.array([_shrunk(np.nan_to_num(one), PATCHES) for one in filling])
-    example = {
-        "features": dino(_shrunk(picture, labels.DISH_PX)),
-        "picture": _shrunk(picture, CELLS).transpose(2, 0, 1),
-        "framing": np.array(["kind" in truth, truth.get("stretch", 0) * (-1) ** turns], "f"),
-        "labels": shares(label == np.arange(len(Label))[:, None, None]),
-        "instance": instance[4::8, 4::8],
+    return {
+        "photo": _shrunk(truth["picture"], labels.DISH_PX).transpose(2, 0, 1),
+        "framing": np.array(["kind" in truth, truth["stretch"]], "f"),
+        "labels": shares(truth["label"] == np.arange(len(Label))[:, None, None]),
+        "instance": truth["instance"][4::8, 4::8],
         "boxes": np.array([(x, y, x + w, y + h) for x, y, w, h in boxes], "f") / SIDE,
         "proposals": np.append(truth["proposals"], np.zeros(16, int))[:16],
-        "up": up.astype("f"),
-        "extents": shares(turned("extents", np.zeros((len(Extent), SIDE, SIDE)), (1, 2))),
+        "up": np.array(truth.get("up", np.full(3, np.nan)), "f"),
+        "extents": shares(truth.get("extents", np.zeros((len(Extent), SIDE, SIDE)))),
         "known_extents": np.array(truth.get("known_extents", ["kind" in truth] * 3), "f"),
         "kind": np.array(truth.get("kind", UNKNOWN)),
         "outline": np.array(truth.get("outline", UNKNOWN)),
         "scalars": np.array(truth.get("scalars", np.full(len(Scalar), np.nan)), "f"),
         "filling": sums / np.maximum(weights, 1e-6),
         "filling_weights": weights,
-        "foods": turned("foods", nothing)[2::4, 2::4],
+        "foods": truth.get("foods", np.zeros((SIDE, SIDE), np.uint8))[2::4, 2::4],
     }
-    if tracked:
-        small = _shrunk(picture, labels.TRACKING_PX)
-        example["tracking_features"] = dino(small)
-    return example
 
 
 def _shrunk(image: np.ndarray, side: int) -> np.ndarray:

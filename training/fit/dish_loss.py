@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from perbite_core.models.fast import labels
 from perbite_core.models.fast.labels import Extent, Filling, Label, Proposal, Scalar
 from perbite_core.models.fast.networks.dish_head import DishOutputs
 from perbite_core.models.fast.networks.heads import Head
@@ -18,51 +17,46 @@ _bce = functional.binary_cross_entropy_with_logits
 
 def dish_loss(head: Head, batch: Batch) -> Outcome:
     figures: Figures = {}
-    found = _outputs(head, batch["features"], batch["picture"].float(), batch)
+    found = _outputs(head, batch)
     parts = (_masks, _foods, _proposals, _description)
     return torch.stack([part(found, batch, figures) for part in parts]).sum(), figures
 
 
-def tracking_loss(head: Head, batch: Batch) -> Outcome:
+def tracking_loss(head: Head, batch: Batch) -> Tensor:
     """The labels alone, on the small pictures by which a video's dish is followed."""
-    cells = labels.TRACKING_PX // labels.PATCH_PX * labels.CELLS_PER_PATCH
-    picture, shares = (
-        functional.interpolate(batch[name].float(), (cells, cells), mode="area")
-        for name in ("picture", "labels")
-    )
-    found = _outputs(head, batch["tracking_features"], picture, batch)
-    return _labels(found.labels, shares / 255, {}), {}
+    logits = _outputs(head, batch).labels
+    shares = functional.interpolate(batch["labels"] / 255, logits.shape[2:], mode="area")
+    return _labels(logits, shares, {})
 
 
-def _outputs(head: Head, features: Tensor, picture: Tensor, batch: Batch) -> DishOutputs:
+def _outputs(head: Head, batch: Batch) -> DishOutputs:
+    picture = batch["picture"].float()
     if head.training:
         # Edges must be told by contrast, and not by a colour that scenes happen to have.
-        count = len(picture)
-        mixed = torch.eye(3) + 0.12 * torch.randn(count, 3, 3)
-        picture = torch.einsum("nij,njyx->niyx", mixed, picture)
-        picture = picture.contiguous(memory_format=torch.channels_last)
-    with torch.autocast("cpu", torch.bfloat16, enabled=head.training and QUICK_BFLOAT16):
-        return head(perturbed(head, features, 0.6), picture, batch["framing"])
+        mixing = 0.1 * torch.randn(len(picture), 3, 3, device=picture.device)
+        picture = picture + torch.einsum("nij,njyx->niyx", mixing, picture)
+    picture = picture.contiguous(memory_format=torch.channels_last)
+    with torch.autocast(picture.device.type, torch.bfloat16, head.training and QUICK_BFLOAT16):
+        return head(perturbed(head, batch["features"], 0.6), picture, batch["framing"])
 
 
 def _labels(logits: Tensor, shares: Tensor, figures: Figures) -> Tensor:
     logs = logits.contiguous().log_softmax(1)
-    weights = torch.tensor([1, 1, 1.5, 1.5, 2])
+    weights = logs.new_tensor([1, 1, 1.3, 1.5, 2])
     food = logs[:, Label.FOOD].exp() * shares.sum(1)
     dice = _dice(food, shares[:, Label.FOOD])
     figures["food dice"] = dice.mean()
-    return -2 * ((logs * shares).mean((2, 3)) @ weights).mean() + 2 * (1 - dice).mean()
+    return -2 * ((logs * shares).mean((2, 3)) @ weights).mean() + 3 * (1 - dice).mean()
 
 
 def _masks(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
     loss = _labels(found.labels, batch["labels"].contiguous() / 255, figures)
-    crops = batch["framing"][:, 0] > 0
-    logits, true = found.extents[crops].contiguous(), batch["extents"][crops].contiguous() / 255
-    known = batch["known_extents"][crops]
+    logits, true = found.extents.contiguous(), batch["extents"].contiguous() / 255
+    known = batch["known_extents"]
     errors = _bce(logits, true, reduction="none").mean((2, 3)) * known
     dice = _dice(logits[:, Extent.OPENING].detach().sigmoid(), true[:, Extent.OPENING])
-    figures["opening dice"] = dice.nanmedian()
-    return loss + (errors @ torch.tensor([2.0, 6, 3])).sum() / crops.sum().clamp(min=1)
+    figures["opening dice"] = _mean(dice, known[:, Extent.OPENING])
+    return loss + (errors @ errors.new_tensor([3, 8, 4])).sum() / (known[:, 0].sum() + 1)
 
 
 def _foods(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
@@ -81,7 +75,7 @@ def _proposals(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
     """Each dish counts as the root of its area, so that a cup is not lost beside a tray."""
     known, instance = batch["instance"] != UNKNOWN, batch["instance"].long() % UNKNOWN
     flat = instance.flatten(1)
-    areas = torch.zeros(len(flat), 16).scatter_add_(1, flat, torch.ones(flat.shape))
+    areas = torch.zeros_like(batch["proposals"]).scatter_add_(1, flat, torch.ones_like(flat))
     weights = ((areas + 8) / 300).rsqrt().gather(1, flat).view_as(instance) * known
     weights = weights * (1 - 0.7 * batch["framing"][:, 0, None, None])
     wanted = batch["proposals"].gather(1, flat).view_as(instance)
@@ -102,7 +96,7 @@ def _proposals(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
 
 
 def _description(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
-    loss = torch.zeros(())
+    loss = found.up.new_zeros(())
     for name, logits in (("kind", found.kind), ("outline", found.outline)):
         true, known = batch[name].long() % UNKNOWN, batch[name] != UNKNOWN
         errors = functional.cross_entropy(logits, true, reduction="none", label_smoothing=0.02)
@@ -117,15 +111,15 @@ def _description(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
 
     scalars, filling, weights = batch["scalars"], batch["filling"], batch["filling_weights"]
     for one, weight in (
-        (Scalar.LOG_DEPTH, 0.5),
-        (Scalar.LOG_FULLNESS, 0.5),
+        (Scalar.LOG_DEPTH, 1.0),
+        (Scalar.LOG_FULLNESS, 1.0),
         (Scalar.LOG_ASPECT, 1),
     ):
         loss = loss + weight * regressed(one.name.lower(), found.scalars[:, one], scalars[:, one])
     for one in (Scalar.SERVED, Scalar.CLEAR):
         errors = _bce(found.scalars[:, one], scalars[:, one].nan_to_num(), reduction="none")
         loss = loss + 0.15 * _mean(errors, scalars[:, one].isfinite())
-    loss = loss + 4 * regressed("up", found.up, batch["up"])
+    loss = loss + 3 * regressed("up", found.up, batch["up"])
     loss = loss + 2 * regressed(
         "elevation", found.elevation, (-batch["up"][:, 2]).clamp(max=1).asin()
     )
@@ -134,8 +128,8 @@ def _description(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
     weights = weights / (weights.sum((2, 3), keepdim=True) + 2)
     fills, level, rise = ((found.filling[:, n], filling[:, n], weights[:, n]) for n in Filling)
     figures["fills"] = _mean(_bce(*fills[:2], reduction="none"), fills[2])
-    loss = loss + 0.2 * figures["fills"] + 0.5 * regressed("level", *level)
-    return loss + 4 * regressed("rise", *rise)
+    loss = loss + 0.2 * figures["fills"] + regressed("level", *level)
+    return loss + 8 * regressed("rise", *rise)
 
 
 def _dice(found: Tensor, true: Tensor) -> Tensor:

@@ -18,8 +18,10 @@ def perturbed(head: Head, features: torch.Tensor, strength: float = 1.0) -> torc
         return features
     shape, dropped = (*features.shape[:2], 1, 1), 0.15 * strength
     deviation = features[:, :, ::4, ::4].std((0, 2, 3), keepdim=True)
-    kept = (torch.rand(shape) > dropped) / (1 - dropped)
-    return features.mul_(kept).add_(torch.randn(shape) * 0.35 * strength * deviation)
+    kept = (torch.rand(shape, device=features.device) > dropped) / (1 - dropped)
+    return features.mul_(kept).add_(
+        torch.randn(shape, device=features.device) * 0.35 * strength * deviation
+    )
 
 
 def augmented(batch: Batch) -> Batch:

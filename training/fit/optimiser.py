@@ -3,9 +3,34 @@
 PyTorch's own takes no convolutions, and works in bfloat16 even on a CPU that is slow at it.
 """
 
+import math
+
 import torch
 
-QUICK_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
+QUICK_BFLOAT16 = torch.cuda.is_available() or torch.cpu._is_avx512_bf16_supported()
+
+
+class Optimiser:
+    """Muon for the layers' kernels and AdamW for the rest, with a warm-up and a cosine decay."""
+
+    def __init__(self, head: torch.nn.Module) -> None:
+        layers = (one for one in head.modules() if isinstance(one, torch.nn.Conv2d))
+        kernels, self._all = (
+            [one.weight for one in layers if one.bias is None],
+            [*head.parameters()],
+        )
+        rest = [one for one in self._all if all(one is not kernel for kernel in kernels)]
+        adam = torch.optim.AdamW(rest, weight_decay=0.1, fused=True)
+        self._rates = {adam: 4e-3, Muon(list(kernels), decay=0.03): 0.02}
+
+    def step(self, loss: torch.Tensor, progress: float, pace: float) -> None:
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._all, 2)
+        share = min(0.04 + 20 * progress, 1) * (1 + math.cos(math.pi * progress)) / 2
+        for optimiser, rate in self._rates.items():
+            optimiser.param_groups[0]["lr"] = rate * pace * share
+            optimiser.step()
+            optimiser.zero_grad()
 
 
 class Muon(torch.optim.Optimizer):

@@ -21,7 +21,7 @@ from perbite_core.models.fast.prior import DinoPrior
 from perbite_core.models.fast.prompted_sam2 import PromptedSam2
 from perbite_core.scale.pose import Shape, Tilt, fit_table
 from perbite_core.segmentation.finding import Found, find_dishes
-from training.fit.dish_examples import SIDE, UNKNOWN, Example, Features, jittered, packed
+from training.fit.dish_examples import SIDE, UNKNOWN, Example, jittered, packed
 from training.scenes.render import degraded
 from training.scenes.scans import Cutout
 
@@ -72,7 +72,7 @@ def labelled(path: Path, prior: DinoPrior, sam: PromptedSam2) -> Labelled:
     return Labelled(pixels, label, instance, kinds)
 
 
-def examples_of(rng: np.random.Generator, photo: Labelled, dino: Features) -> Iterator[Example]:
+def examples_of(rng: np.random.Generator, photo: Labelled) -> Iterator[Example]:
     height, width = photo.label.shape
     proposals = np.array([Proposal.NOTHING] + [Proposal.VESSEL] * len(photo.kinds))
 
@@ -81,21 +81,20 @@ def examples_of(rng: np.random.Generator, photo: Labelled, dino: Features) -> It
             where = roi.pixels(SIDE).astype("f")
             return cv2.remap(ids, where, None, cv2.INTER_NEAREST)
 
-        picture, flip = roi.crop(degraded(rng, photo.pixels), SIDE), rng.choice([1, -1])
+        picture = roi.crop(degraded(rng, photo.pixels), SIDE)
         grids = {
             "picture": picture,
             "label": nearest(photo.label),
             "instance": nearest(photo.instance),
         }
-        return {name: grid[:, ::flip] for name, grid in grids.items()} | {
+        return grids | {
             "proposals": proposals,
             "stretch": np.log(roi.width / roi.height),
-            "turns": int(rng.integers(4)),
         }
 
     numbers = [n for n in range(1, len(photo.kinds) + 1) if (photo.instance == n).sum() > 2000]
     if numbers:
-        yield packed(cut(Roi(0, 0, width, height)), dino)
+        yield packed(cut(Roi(0, 0, width, height)))
     for number in rng.permutation(numbers)[:2].tolist():
         truth = cut(jittered(rng, Roi.around(photo.instance == number, labels.DISH_MARGIN)))
         own, kind = truth["instance"] == number, photo.kinds[number - 1]
@@ -106,7 +105,7 @@ def examples_of(rng: np.random.Generator, photo: Labelled, dino: Features) -> It
         is_whole = not (photo.instance[[0, -1]] == number).any()
         is_whole &= not (photo.instance[:, [0, -1]] == number).any()
         known = [True, kind == Kind.PLATE and is_whole, True]
-        yield packed(truth | {"extents": extents, "known_extents": known, "kind": kind}, dino)
+        yield packed(truth | {"extents": extents, "known_extents": known, "kind": kind})
 
 
 def cutout_of(photo: Labelled) -> Cutout | None:

@@ -1,6 +1,6 @@
 """Examples for the thickness head: the food on one plate, before and after."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -14,13 +14,15 @@ from perbite_core.models.fast.labels import Label
 from perbite_core.reconstruction.prior.rays import cast_rays
 from perbite_core.records.codec import mask_blob
 from perbite_core.vessels.vessel import Vessel
-from training.fit.dish_examples import Example, Features, in_photo
+from training.fit.dish_examples import Example, in_photo
 from training.scenes import foods, plates
 from training.scenes.noise import log_uniform
 from training.scenes.parts import joined
 from training.scenes.rays import RayScene
 from training.scenes.render import Renderer, develop
 from training.scenes.scans import Scans
+
+Features = Callable[[np.ndarray], np.ndarray]
 
 
 def shape_examples(

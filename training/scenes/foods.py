@@ -41,7 +41,7 @@ def serving(
         room_mm = radius_mm * (0.95 if count == 1 else 0.6)
         colours = palette or paints.food_palette(own)
         kinds = {"piece": 2.5, "heap": 3.5} if cooked else {"piece": 15, "heap": 1}
-        kind = pick(own, kinds | {"scatter": 0.8, "several": 1, "real": 4 * bool(scans.cutouts)})
+        kind = pick(own, kinds | {"scatter": 0.8, "several": 1, "real": 6 * bool(scans.cutouts)})
         # Some food comes back untouched.
         biter = eater if eater and eater.random() < 0.93 else None
         if kind == "piece":

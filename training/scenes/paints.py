@@ -106,10 +106,14 @@ def plate_paint(rng: np.random.Generator, gauge: Field, white: bool) -> Paint:
 
 
 def _decoration(rng: np.random.Generator, gauge: Field) -> Field:
-    style = pick(rng, {"band": 3, "edge": 1.5, "petals": 1.5, "floral": 1.5, "motifs": 1.5})
+    style = pick(
+        rng, {"band": 3, "edge": 1.5, "rim": 1.5, "petals": 1.5, "floral": 1.5, "motifs": 1.5}
+    )
     middle, half = rng.uniform(0.65, 0.98), log_uniform(rng, 0.008, 0.12)
     if style == "edge":
         middle, half = 1, rng.uniform(0.03, 0.08)
+    elif style == "rim":
+        middle, half = 1, rng.uniform(0.2, 0.45)
     elif style != "band":
         middle, half = (0.85, 0.12) if rng.random() < 0.65 else (0.4, 0.55)
     count, rings, field = rng.integers(8, 40), rng.uniform(15, 60), noise(rng, rng.uniform(5, 16))

@@ -114,6 +114,10 @@ class Renderer:
             shine += 2 * lit * np.exp(tightness * (np.minimum(mirrored @ lamp, 1) - 1) / 2)
         light = np.where(metal[:, None] > 0, 0.25 * light + room[:, None] * 1.3, light)
         falloff = np.exp(rng.uniform(0, 0.25) * noise(rng, 350, 1)(points))
+        if rng.random() < 0.2:
+            # The shadow of a hand, a phone or a lamp's arm.
+            edge = (noise(rng, rng.uniform(90, 300), 2)(points) - 0.4) * log_uniform(rng, 2, 25)
+            falloff *= 1 - rng.uniform(0.25, 0.65) * np.clip(edge, 0, 1)
         radiance = (albedo * light + (gloss * shine)[:, None]) * falloff[:, None]
         radiance += seen.haze[:, None] * ((0.3 + 0.6 * room + 0.5 * shine)[:, None] - radiance)
         return radiance.reshape(*shape, 3).astype("f")

@@ -59,7 +59,7 @@ class Table:
 
 
 def any_table(rng: np.random.Generator, scans: Scans) -> Table:
-    layout = pick(rng, {"single": 46, "setting": 19, "tray": 25, "box": 8, "bare": 2})
+    layout = pick(rng, {"single": 46, "setting": 19, "tray": 25, "box": 10, "bare": 3})
     first = {"plate": 5, "deep": 1.3, "bowl": 3.5, "cup": 0.9, "loose": 0.4}
     others = {"plate": 2.5, "deep": 1, "bowl": 3.5, "cup": 2, "loose": 1.3, "covered": 0.6}
     count = {"single": pick(rng, {1: 8, 2: 1, 3: 0.5}), "box": pick(rng, {1: 3, 2: 1, 3: 1})}.get(

@@ -13,7 +13,7 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.geometry.polar import ANGLES, RADII, RINGS, SECTORS
 from perbite_core.vessels.in_mesh.polar_heights import PolarHeights, ring_quantile
 from perbite_core.vessels.in_mesh.rim_fit import NoPlateInMesh
-from perbite_core.vessels.vessel import Vessel
+from perbite_core.vessels.vessel import FittedVessel, Vessel
 
 LEVEL_TOLERANCE = 0.004
 """Half a millimetre on a dinner plate."""
@@ -66,8 +66,8 @@ def fit_plate_surface(
         raise NoPlateInMesh  # A heap with a thin skirt, whose base would pass for a bare plate.
     if depth < 0.02:
         flags += ("flat_plate",)
-    plate = Vessel(
-        diameter_mm, diameter_mm, depth * radius_mm, fitted_mm=(surface - floor) * radius_mm
+    plate = FittedVessel(
+        diameter_mm, diameter_mm, depth * radius_mm, heights_mm=(surface - floor) * radius_mm
     )
     return SurfaceFit(plate, floor, (envelope - surface) * radius_mm, flags)
 

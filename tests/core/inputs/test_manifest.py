@@ -31,7 +31,7 @@ def read(tmp_path):
 
 def test_the_clean_manifest(read, tmp_path):
     (item,) = read(CLEAN).items
-    assert (item.name, item.plate_diameter_mm) == ("007", 240.5)
+    assert (item.name, item.sizes.plate_diameter_mm) == ("007", 240.5)
     assert [(s.name, s.views[0].image, s.labels) for s in item.states] == [
         ("before", tmp_path / "pics/é.jpg", {"day": "1"}),
         ("after", tmp_path / "pics/b.jpg", {"day": "1"}),
@@ -93,7 +93,6 @@ def test_every_problem_is_listed_with_its_row_and_column(read):
         "row 2, column image",
         "row 3, column state",
         "row 4, column plate_diameter_mm",
-        "row 5, column plate_diameter_mm",
         "row 7, column participant",
         "row 9, column plate_diameter_mm",
     ]
@@ -136,8 +135,7 @@ def test_a_folder_as_a_phone_and_a_mac_leave_it(tmp_path):
     found = {item.name: [state.name for state in item.states] for item in study.items}
     assert found == {"a": ["before", "after"], "b": ["before", "after"], "alone": ["before"]}
     assert [note.split(": ")[1] for note in study.notes] == ["notes.txt", "alone"]
-    with pytest.raises(InputRefused, match="--plate-diameter"):
-        read_study(tmp_path, None)
+    assert "only the share eaten" in read_study(tmp_path).notes[-1]
 
 
 def test_numbered_photos_in_a_folder_are_not_taken_for_views_of_one_plate(tmp_path):

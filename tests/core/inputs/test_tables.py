@@ -53,8 +53,8 @@ def workbook(*rows):
 def facts(item):
     serving = item.serving
     return {
-        "diameter": item.plate_diameter_mm,
-        "depth": item.plate_depth_mm,
+        "diameter": item.sizes.plate_diameter_mm,
+        "depth": item.sizes.plate_depth_mm,
         "served": serving.served_g,
         "density": serving.density_g_per_ml,
         "kcal": serving.kcal_per_100g,
@@ -136,7 +136,7 @@ def test_a_size_or_weight_that_cannot_be_placed_is_refused(plate, heading, meant
                 "participant_weight",
                 "true_weight_g",
                 "protein_g",
-                "camera_height_mm",
+                "table_height_mm",
                 "label_plate_size",
                 "plate",
                 "meal",
@@ -220,7 +220,7 @@ def test_merged_cells_hold_for_every_row_and_heading_that_they_span(saved):
     for cells in ("A1:A2", "B1:C1", "D1:D2", "A3:A9", "D3:D4"):
         book.active.merge_cells(cells)
     items = read_study(saved(book), 260).items
-    found = [(one.name, one.plate_diameter_mm, one.states[0].labels) for one in items]
+    found = [(one.name, one.sizes.plate_diameter_mm, one.states[0].labels) for one in items]
     assert found == [(name, 240, {"participant": "P01"}) for name in ("P01", "P01 (row 4)")]
 
 
@@ -246,7 +246,7 @@ def test_a_formula_counts_only_if_its_value_was_stored(saved, stored, depth_mm):
         for name, text in parts.items():
             archive.writestr(name, re.sub("</f><v ?/>|</f><v></v>", f"</f><v>{stored}</v>", text))
     if depth_mm:
-        assert read_study(path, 240).items[0].plate_depth_mm == depth_mm
+        assert read_study(path, 240).items[0].sizes.plate_depth_mm == depth_mm
     else:
         with pytest.raises(InputRefused, match=r"row 2, column plate_depth_mm.*spreadsheet"):
             read_study(path, 240)
@@ -275,7 +275,7 @@ def test_a_diary_needs_no_item_column_and_is_told_how_it_was_read(saved):
         "'Plate diameter (cm)' as plate_diameter_mm",
         "  Labels: participant, date, food_name",
         "  Default plate_diameter_mm, 260 mm: 1 of 2 rows",
-        "  Default plate_depth_mm, a typical plate's: 2 of 2 rows",
+        "  Default plate_depth_mm, the tableware's, or else as the dish looks: 2 of 2 rows",
         "Read foods.csv: 1 food.",
         "  Columns: 'Food' as food, 'Density (g/ml)' as density_g_per_ml, "
         "'kcal per 100 g' as kcal_per_100g",

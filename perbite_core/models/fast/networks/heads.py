@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,6 +16,12 @@ class Head(nn.Module):
         head = cls()
         head.load_state_dict(load_file(weights))
         return head
+
+    def save(self, weights: Path) -> None:
+        tensors = {name: one.cpu().contiguous() for name, one in self.state_dict().items()}
+        save_file(
+            {n: t.half() if t.is_floating_point() else t for n, t in tensors.items()}, weights
+        )
 
 
 def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
