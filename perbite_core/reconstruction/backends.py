@@ -14,7 +14,7 @@ from perbite_core.records.meal import Reconstruction
 from perbite_core.records.observation import CalibratedView, Observation, Segmentation
 from perbite_core.records.runner import Runner
 from perbite_core.records.setup import Ware
-from perbite_core.scale.references import EDGE_ON
+from perbite_core.scale.placing import EDGE_ON
 from perbite_core.segmentation.observing import is_bare
 from perbite_core.settings import Settings
 from perbite_core.vessels.fill import hidden_level

@@ -45,6 +45,8 @@ def measured_mesh(run: Path, state: StateRecord) -> trimesh.Trimesh:
         raise Unmeasurable(state["error"] or "It has not been measured yet.")
     if state["volume_ml"] == 0:
         raise Unmeasurable("The plate is bare, so there is no mesh.")
+    if state["volume_ml"] is None:
+        raise Unmeasurable("It has no scale, so there is no mesh in millimetres.")
     return stored_mesh(run, state["mesh_path"])
 
 

@@ -25,14 +25,14 @@ class Track:
     """One dish through an item."""
 
     sights: dict[int, Sight] = field(default_factory=dict)
-    """By photo."""
+    """By photo, in order."""
     size: float = 1.0
     """In a unit of the item's own, and rough: it ignores how high the rim stands."""
     tray: "Track | None" = None
 
     @property
     def last(self) -> Sight:
-        return self.sights[max(self.sights)]
+        return next(reversed(self.sights.values()))
 
     @property
     def role(self) -> str:
@@ -109,7 +109,7 @@ def _matched_wells(
     """By their places in the tray, which may have been turned round."""
     pairs: dict[int, int] = {}
     if tracks and sights:
-        before = [_place(one.last, tray.sights[max(one.sights)]) for one in tracks]
+        before = [_place(one.last, tray.sights[next(reversed(one.sights))]) for one in tracks]
         places, sizes = np.array(before).T
         now, now_sizes = np.array([_place(one, seen) for one in sights]).T[..., None]
         looks = np.array([[_food_distance(track, one) for track in tracks] for one in sights])
@@ -139,11 +139,8 @@ def _dissimilarity(track: Track, sight: Sight) -> float:
     looks, before = sight.detection.appearance, track.last.detection.appearance
     if track.role == "loose":
         return 2 * _food_distance(track, sight)
-    same_kind = sum(share * track.kind_probability(kind) for kind, share in looks.kinds.items())
-    outlines = zip(
-        track.outline_probabilities().values(), softmax([*sight.evidence.values()]), strict=True
-    )
-    same_outline = sum(first * second for first, second in outlines)
+    same_kind = sum(share * before.kinds.get(kind, 0) for kind, share in looks.kinds.items())
+    same_outline = softmax([*track.last.evidence.values()]) @ softmax([*sight.evidence.values()])
     # Food seldom grows.
     growth = max(sight.detection.food_share - track.last.detection.food_share, 0)
     return (

@@ -7,36 +7,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perbite_core.records.flags import raised
-from perbite_core.records.setup import NO_SCALE, PhotoSetup, Placement, Ware
+from perbite_core.records.setup import NO_SCALE, PhotoSetup
 from perbite_core.records.study import Sizes
-from perbite_core.scale import wares
 from perbite_core.scale.layout import Detections, fit_photo, sights
 from perbite_core.scale.matching import Track, track_dishes
-from perbite_core.scale.pose import TableFit, camera_from_rim
+from perbite_core.scale.placing import SizedDishes
+from perbite_core.scale.pose import TableFit
 from perbite_core.scale.sizes import Link, link, propagate
 from perbite_core.scale.tableware import recognise
 from perbite_core.scale.wares import Form
-from perbite_core.vessels.vessel import Vessel
 
-NO_PLATE = (
-    "No plate was found, and the plate is what gives the scale. Photograph the food on its plate "
-    "with the rim in view, or beside the card from `perbite marker`."
-)
-EDGE_ON = (
-    "The plate is seen nearly edge-on, or only a strip of it is in view, so its rim gives no "
-    "scale. Hold the camera about 45 degrees above the table, facing the plate."
-)
-_UNLINKED = (
-    "Nothing in the photo gives a scale, and none of its dishes is in the item's other photos. "
-    "Check that it is of this meal."
-)
 _DISAGREEMENT = 0.1
 """In the log of a length."""
 _NO_ROUND_DISH = 3.0
 """The log of the odds that whoever gives a diameter has a round dish in mind."""
-_CARRIED_ERRORS = {"camera_height": 0.08, "marker": 0.1, "tableware": 0.13, "plate_rim": 0.13}
-"""Half a 90% interval in the log of a volume, for a dish that is sized by something else."""
-_NOT_ROUND_ERROR = 0.35
 
 
 def set_up(photos: tuple[Detections, ...], given: Sizes) -> tuple[PhotoSetup, ...]:
@@ -110,65 +94,19 @@ class _Item:
             "tableware": has_pieces,
             "plate_rim": own,
         }
-        source, unsure = (
-            next(iter(raised(sources)), NO_SCALE),
-            self._disagreeing(links, reference, fits),
-        )
-        if source == NO_SCALE and reference:
-            own = {reference: self.forms[reference].typical_mm}
-        sizes, heights = propagate(links, own, heights)
-        ids = sorted(self.forms, key=lambda track: track.role == "tray")
-
-        def ware(track: Track, vessel: Vessel) -> Ware:
-            sized = track.tray or track
-            form, is_own = self.forms[sized], sized in own and source != NO_SCALE
-            not_round = is_own and not form.piece and form.outline != "round"
-            doubts = {
-                "diameter_of_other_shape": not_round,
-                "tableware_unclear": self.given.tableware and source == NO_SCALE,
-            }
-            return Ware(
-                ids.index(track) + 1,
-                self.forms[track].kind(vessel),
-                ("tableware" if form.piece else "plate_rim") if is_own else source,
-                None if track.role == "loose" else form.depth_source,
-                form.piece.name if form.piece else None,
-                _NOT_ROUND_ERROR * not_round if is_own else _CARRIED_ERRORS.get(source, 0),
-                max(form.capacity_error, 0.15 * bool(track.tray)),
-                raised(doubts),
-                ids.index(track.tray) + 1 if track.tray else None,
+        source = next(iter(raised(sources)), NO_SCALE)
+        nominal = {reference: self.forms[reference].typical_mm} if reference else {}
+        sizes_mm, heights = propagate(links, nominal if source == NO_SCALE else own, heights)
+        unclear = raised({"tableware_unclear": self.given.tableware and source == NO_SCALE})
+        dishes = SizedDishes(self.forms, sizes_mm, set(own), source, unclear)
+        unsure = self._disagreeing(links, reference, fits)
+        return tuple(
+            replace(
+                dishes.in_photo(*seen, heights.get(index)),
+                flags=raised({"scales_disagree": index in unsure}),
             )
-
-        def place(index: int, fit: TableFit, n: int) -> Placement | None:
-            track, photo, footprint = self.placed[index][n], self.photos[index], fit.footprints[n]
-            if track.role == "loose" and index in heights:
-                vessel = Vessel.round(1.5 * footprint.size * heights[index], 0)
-                footprint = replace(footprint, size=1.5 * footprint.size)
-            elif track.role == "vessel" and track in sizes:
-                vessel = self.forms[track].vessel(sizes[track])
-            elif track.tray in sizes and track.tray:
-                tray, place = track.tray, self.placed[index].index(track.tray)
-                size_mm = sizes[tray] * footprint.size / fit.footprints[place].size
-                vessel = wares.compartment(
-                    self.forms[track], size_mm, self.forms[tray].vessel(sizes[tray])
-                )
-            else:
-                return None
-            if not photo.is_edge_on:
-                return Placement(ware(track, vessel), vessel, fit.camera_over(footprint, vessel))
-            conic = photo.dishes[n].rim.ellipse.conic
-            camera = camera_from_rim(conic, photo.intrinsics, vessel)
-            return Placement(ware(track, vessel), vessel, camera) if not n else None
-
-        def of_photo(index: int, fit: TableFit) -> PhotoSetup:
-            placements = tuple(place(index, fit, n) for n in range(len(fit.footprints)))
-            if any(placements):
-                return PhotoSetup(placements, raised({"scales_disagree": index in unsure}))
-            is_loose = all(track.role in ("loose", "tray") for track in self.placed[index])
-            edge_on = self.photos[index].is_edge_on
-            return PhotoSetup(error=EDGE_ON if edge_on else NO_PLATE if is_loose else _UNLINKED)
-
-        return tuple(of_photo(*one) for one in enumerate(fits))
+            for index, seen in enumerate(zip(self.photos, self.placed, fits, strict=True))
+        )
 
     def _fits(self) -> list[TableFit]:
         from_above = self.given.camera_height_mm is not None

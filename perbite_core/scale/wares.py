@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Form:
     piece: Piece | None = None
     given_depth_mm: float | None = None
 
-    @property
+    @cached_property
     def seen_kind(self) -> str:
         return max(_TYPICAL_MM, key=self.track.kind_probability)
 
@@ -38,7 +39,7 @@ class Form:
         """How unusual a dish of its look and of this size is, as a negative log likelihood."""
         return 2.5 * math.log1p((math.log(size_mm / self.typical_mm) / 0.45) ** 2)
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         aspect, error = 1.0, 0.001
         if self.piece:
@@ -82,7 +83,7 @@ class Form:
 
     def vessel(self, size_mm: float) -> Vessel:
         """`size_mm` is the geometric mean of its length and its width."""
-        shape, fullness = self.shape, self.track.mean("fullness")
+        shape, fullness = self.shape, self._fullness
         length_mm, width_mm = (size_mm * math.sqrt(shape.aspect) ** power for power in (1, -1))
         if self.piece:
             length_mm, width_mm = self.piece.length_mm, self.piece.width_mm
@@ -99,7 +100,11 @@ class Form:
     def _hollow(self) -> str | None:
         return self.seen_kind if self.seen_kind in ("bowl", "cup") else None
 
-    @property
+    @cached_property
+    def _fullness(self) -> float:
+        return self.track.mean("fullness")
+
+    @cached_property
     def _depth_per_width(self) -> float:
         """A photo tells a flat plate's depth no better than the typical one does."""
         seen = self.track.mean("depth_per_width")

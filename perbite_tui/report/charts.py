@@ -60,7 +60,7 @@ def agreement_charts(points: list[Point], figures: Figures) -> list[Scatter]:
 
 def pair_bars(pairs: list[dict[str, Any]]) -> PairBars:
     """The paper's Figure 5. Of many pairs, it shows those whose eaten volume is furthest off."""
-    measured = [one for one in pairs if one["status"] == "done"]
+    measured = [one for one in pairs if one["status"] == "done" and one["before_ml"] is not None]
     chosen = measured
     if len(measured) > MOST_FIGURE_PAIRS:
         chosen = sorted(measured, key=lambda one: -(one["miss_ml"] or 0))[:MOST_FIGURE_PAIRS]

@@ -1,5 +1,6 @@
 """Several dishes, each kind of scale reference, and dishes that move or go; on stand-in models."""
 
+import asyncio
 import io
 import math
 
@@ -16,7 +17,10 @@ from perbite_core.geometry.mesh.volume import closed_volume_ml
 from perbite_core.pipeline import measure_item
 from perbite_core.reconstruction.solids import mesh_of
 from perbite_core.records.study import Item, Sizes, State, View
+from perbite_core.store.board import Board
+from perbite_core.store.folder import RunFolder
 from perbite_core.vessels.vessel import Vessel
+from perbite_tui.dashboard.app import Dashboard
 from tests import drawn
 from tests.tui.invoking import perbite
 
@@ -261,3 +265,21 @@ def test_what_is_gone_is_unknown_if_it_was_a_dish_and_eaten_if_it_lay_loose(tmp_
     gone = "SELECT volume_ml, error FROM dishes WHERE (item, state, dish) = ('cleared', 'after', 2)"
     assert rows_of(gone)[0][0] is None
     assert "unknown" in rows_of(gone)[0][1]
+
+    run = tmp_path / "run"
+    assert "unknown" in perbite("status", run).out
+    assert perbite("report", run, "--to", tmp_path / "report.html").status == 0
+    assert perbite("export", run, "--to", tmp_path / "tables").status == 0
+    assert "bowl" in (tmp_path / "tables" / "dish_intake.csv").read_text()
+    assert "no scale" in perbite("export", run, "--to", tmp_path / "e", "--format", "challenge").err
+
+    async def watch():
+        async with Dashboard(Board(RunFolder(run))).run_test(size=(120, 30)) as pilot:
+            steps = [("cleared", "enter"), ("bowl", "q", "end", "enter"), ("no&#160;scale", "q")]
+            for awaited, *keys in steps:
+                async with asyncio.timeout(60):
+                    while awaited not in pilot.app.export_screenshot():
+                        await pilot.pause(0.05)
+                await pilot.press(*keys)
+
+    asyncio.run(watch())
