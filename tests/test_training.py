@@ -10,7 +10,7 @@ import perbite_tui
 from perbite_core.models.fast.heads import Heads
 from perbite_core.models.fast.labels import Label
 from perbite_core.models.fast.networks.thickness_head import ThicknessHead
-from perbite_core.models.fast.specs import PriorSpec, Sam2Spec
+from perbite_core.models.fast.specs import PriorSpec
 from perbite_core.models.loaded import device
 from training import examples
 from training.fit import calibrate, dish_examples, real_photos, thickness_fitting
@@ -34,6 +34,7 @@ def test_the_dish_head_is_fitted_on_generated_tables(tmp_path):
 
     for step in range(16):
         fitter.step(2, step / 16)
+    fitter.fit_probe()
 
     assert fitter.figures(paths)["opening dice"] > unfitted["opening dice"]
 
@@ -74,7 +75,7 @@ def test_a_box_and_the_way_up_follow_their_picture_when_it_is_varied():
 def test_a_photo_is_labelled_and_gives_examples_and_a_cutout():
     path = Path(perbite_tui.__file__).with_name("demo") / "doughnut_before.jpg"
 
-    photo = real_photos.labelled(path, PriorSpec().load("cpu"), Sam2Spec().load("cpu"))
+    photo = real_photos.labelled(path, PriorSpec().load("cpu"), real_photos.Sam())
 
     assert set(np.unique(photo.instance[photo.label == Label.FOOD])) == {1}
     assert 0.3 < real_photos.cutout_of(photo).mask.mean() < 0.8

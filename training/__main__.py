@@ -55,6 +55,7 @@ def _dish_head(paths: list[Path], steps: int, start: Path | None) -> Head:
     fitter.add(fitting)
     for step in range(steps):
         fitter.step(size, step / steps, 0.6 if start else 1)
+    fitter.fit_probe()
     print(f"{len(fitting)} examples", fitter.figures(held_out), flush=True)
     return fitter.head
 

@@ -7,16 +7,14 @@ from dataclasses import replace
 from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import cast
 
 import cv2
 import numpy as np
 
 from perbite_core.models.devices import usable_cpus
 from perbite_core.models.fast.prior import DinoPrior
-from perbite_core.models.fast.prompted_sam2 import PromptedSam2
 from perbite_core.models.fast.runtime import network
-from perbite_core.models.fast.specs import PriorSpec, Sam2Spec
+from perbite_core.models.fast.specs import PriorSpec
 from training.fit import dish_examples, real_photos
 from training.fit.dish_examples import Example
 from training.fit.shape_examples import Features, shape_examples
@@ -88,5 +86,5 @@ def _dino() -> Features:
 
 
 @cache
-def _labellers() -> tuple[DinoPrior, PromptedSam2]:
-    return PriorSpec().load("cpu"), cast(PromptedSam2, Sam2Spec().load("cpu"))
+def _labellers() -> tuple[DinoPrior, real_photos.Sam]:
+    return PriorSpec().load("cpu"), real_photos.Sam()

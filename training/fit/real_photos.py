@@ -17,8 +17,10 @@ from perbite_core.geometry.roi import Roi
 from perbite_core.inputs.photos import read_photo
 from perbite_core.models.fast import labels, snapping
 from perbite_core.models.fast.labels import Extent, Kind, Label, Proposal
+from perbite_core.models.fast.networks.backbones import SamDecoder, SamEncoder
 from perbite_core.models.fast.prior import DinoPrior
-from perbite_core.models.fast.prompted_sam2 import PromptedSam2
+from perbite_core.models.fast.specs import Sam2Spec
+from perbite_core.models.fast.torch_runtime import TorchNetwork
 from perbite_core.scale.pose import Shape, Tilt, fit_table
 from perbite_core.segmentation.finding import Found, find_dishes
 from training.fit.dish_examples import SIDE, UNKNOWN, Example, jittered, packed
@@ -40,11 +42,27 @@ class Labelled:
     """Of each instance, from 1."""
 
 
+class Sam:
+    """At twice the product's size, so that it draws a rim finely."""
+
+    SIDE = 448
+
+    def __init__(self) -> None:
+        folder = Sam2Spec().weight_sources()[0].fetch()
+        self._encoder, self._decoder = (
+            TorchNetwork(part(folder, self.SIDE).eval(), "cpu", batched=False)
+            for part in (SamEncoder, SamDecoder)
+        )
+
+    def answers(self, picture: np.ndarray, masks: list[np.ndarray]) -> np.ndarray:
+        return self._decoder(*self._encoder(picture[None]), *snapping.prompts_for(masks))[0]
+
+
 def photos_in(data: Path) -> list[Path]:
     return [*sorted(data.glob("nutrition5k/photos/*")), *sorted(data.glob("plate_waste/images/*"))]
 
 
-def labelled(path: Path, prior: DinoPrior, sam: PromptedSam2) -> Labelled:
+def labelled(path: Path, prior: DinoPrior, sam: Sam) -> Labelled:
     pixels = read_photo(path.read_bytes(), path.name).pixels
     shape, whole = pixels.shape[:2], Roi(0, 0, *pixels.shape[1::-1])
     proposals = prior.survey(pixels).proposals
@@ -120,13 +138,13 @@ def cutout_of(photo: Labelled) -> Cutout | None:
 
 
 def _drawn(
-    dish: Found, pixels: np.ndarray, sam: PromptedSam2, boxes: list[tuple[np.ndarray, int]]
+    dish: Found, pixels: np.ndarray, sam: Sam, boxes: list[tuple[np.ndarray, int]]
 ) -> np.ndarray | None:
     """The labels of one dish, or None if SAM finds no outline that a rim could have.
 
     SAM is asked for the bare surface. Its hull is the dish, and what is left within is food.
     """
-    roi, size = dish.roi, labels.SAM_PX
+    roi, size = dish.roi, Sam.SIDE
     maps = dish.maps.food, dish.maps.foreign, dish.maps.own
     food, foreign, own = (expit(cv2.resize(one, (size, size))) for one in maps)
     surface, extent = (own > 0.6) & (food + foreign < 0.2), convex_hull(own > 0.5)

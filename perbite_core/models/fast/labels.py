@@ -82,8 +82,8 @@ DISH_MARGIN = 0.1
 CELLS_PER_PATCH = 8
 """Along a side of the masks."""
 FOOD_EMBEDDING = 12
-SAM_PX = 448
-"""Enough for a picture cropped to one plate. At this size the attention windows need no padding."""
+SAM_PX = 224
+"""Enough for a picture cropped to one dish's food. At this size the attention windows need no padding."""
 PROMPT_POINTS = 3
 FOOD_PX = 224
 FOOD_MARGIN = 0.15

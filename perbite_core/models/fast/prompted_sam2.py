@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from perbite_core.arrays import Floats, Mask, Pixels
+from perbite_core.arrays import Mask, Pixels
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast import labels, snapping
 from perbite_core.models.fast.runtime import network, precision_on
@@ -20,16 +20,12 @@ class PromptedSam2:
     def segment(self, pixels: Pixels, hints: Sequence[FoodHint]) -> Instances:
         return Instances([Instance(self._redrawn(pixels, hint), 1.0) for hint in hints], [])
 
-    def answers(self, picture: Pixels, masks: list[Mask]) -> Floats:
-        """(masks, 3, rows, columns) logits."""
-        encoding = self._encoder(picture[None], precision=self.precision)
-        return self._decoder(*encoding, *snapping.prompts_for(masks))[0]
-
     def _redrawn(self, pixels: Pixels, hint: FoodHint) -> Mask:
         coarse = hint.roi.paste(hint.logits, pixels.shape, outside=-6)
         roi = Roi.around(coarse > 0, labels.FOOD_MARGIN)
         logits = roi.crop(coarse + 6, labels.SAM_PX) - 6
         if os.environ.get("NOSAM") or not (pieces := snapping.pieces_of(logits)):
             return coarse > 0
-        answers = self.answers(roi.crop(pixels, labels.SAM_PX), pieces)
+        encoding = self._encoder(roi.crop(pixels, labels.SAM_PX)[None], precision=self.precision)
+        (answers,) = self._decoder(*encoding, *snapping.prompts_for(pieces))
         return roi.paste(snapping.snapped(logits, pieces, answers), pixels.shape) > 0

@@ -70,7 +70,7 @@ def test_reduced_precision_is_used_and_comes_back_as_float32(precision, bits):
     assert 0 < abs(rough / exact - 1).max() <= 2**-bits
 
 
-@pytest.mark.parametrize(("name", "side"), [("dino", 56), ("sam_encoder", 448)])
+@pytest.mark.parametrize(("name", "side"), [("dino", 56), ("sam_encoder", 224)])
 def test_the_real_networks_answer_the_same_in_a_batch(name, side):
     module = NETWORKS[name](default_weights(name)).eval().to(device())
     network, given = TorchNetwork(module, device(), batched=False), pictures(2, side)

@@ -39,9 +39,9 @@ class Dino(nn.Module):
 
 
 class SamEncoder(nn.Module):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, side: int = SAM_PX) -> None:
         super().__init__()
-        self.model = _sam(folder)
+        self.model = _sam(folder, side)
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         """Feature maps at strides of 4, 8 and 16."""
@@ -49,9 +49,9 @@ class SamEncoder(nn.Module):
 
 
 class SamDecoder(nn.Module):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, side: int = SAM_PX) -> None:
         super().__init__()
-        self.model = _sam(folder)
+        self.model, self._side = _sam(folder, side), side
 
     def forward(
         self, fine: Tensor, middle: Tensor, coarse: Tensor, boxes: Tensor, points: Tensor
@@ -62,20 +62,20 @@ class SamDecoder(nn.Module):
         """
         output = self.model(
             image_embeddings=[fine, middle, coarse],
-            input_boxes=boxes[None] * SAM_PX - 0.5,
-            input_points=points[None] * SAM_PX - 0.5,
+            input_boxes=boxes[None] * self._side - 0.5,
+            input_points=points[None] * self._side - 0.5,
         )
         return [output.pred_masks[0]]
 
 
 @cache
-def _sam(folder: Path) -> Any:
+def _sam(folder: Path, side: int) -> Any:
     # The release is the video model, of which the image model is one part.
     config: Any = transformers.Sam2Config.from_dict(
         json.loads((folder / "config.json").read_bytes())
     )
-    config.prompt_encoder_config.image_size = SAM_PX
-    config.vision_config.backbone_feature_sizes = [[SAM_PX // n] * 2 for n in (4, 8, 16)]
+    config.prompt_encoder_config.image_size = side
+    config.vision_config.backbone_feature_sizes = [[side // n] * 2 for n in (4, 8, 16)]
     loaded: Any = transformers.Sam2Model.from_pretrained(
         folder, config=config, output_loading_info=True
     )

@@ -81,6 +81,11 @@ class DishHead(Head):
         self.summary = nn.Sequential(
             nn.Linear(192 + 2 * 96, 192), nn.ReLU(), nn.Linear(192, sum(_OF_THE_WHOLE))
         )
+        # Which way is up shows in DINOv2's own features better than the layers above learn it, so
+        # a linear probe, fitted last and in closed form, corrects their answer.
+        self.probe = nn.Linear(3 * FEATURES, 2).requires_grad_(False)
+        for weights in self.probe.parameters():
+            weights.zero_()
 
     def forward(self, features: Tensor, picture: Tensor, framing: Tensor) -> DishOutputs:
         """`picture` has a pixel for each cell of the masks. `framing` is (n, 2): 1 for the crop
@@ -113,14 +118,23 @@ class DishHead(Head):
         filling = torch.stack([fills, 0.6 + 0.2 * level, 0.03 * rise], 1)
         summary = self.summary(torch.cat([whole, *_pooled(top)], 1)).float()
         kind, outline, scalars, up, elevation = summary.split(_OF_THE_WHOLE, 1)
+        with torch.autocast(features.device.type, enabled=False):
+            up = 0.3 * up + functional.pad(self.probe(moments(features)), (0, 1))
         return DishOutputs(
             *(labels, extents, foods, proposals, boxes, votes[:, 4], filling),
-            *(kind, outline, scalars, 0.3 * up, 1 + 0.3 * elevation[:, 0]),
+            *(kind, outline, scalars, up, 1 + 0.3 * elevation[:, 0]),
         )
 
     def infer(self, features: Tensor, picture: Tensor, framing: Tensor) -> list[Tensor]:
         found = self(features, picture, framing)
         return [one[0] for one in found]
+
+
+def moments(features: Tensor) -> Tensor:
+    """(n, 3 * channels): each channel's mean, and its slopes across and down the picture."""
+    where = 2 * _cell_centres(torch.ones_like(features[:, :1])) - 1
+    weights = torch.cat([torch.ones_like(where[:, :1]), where], 1).flatten(2)
+    return (weights @ features.flatten(2).mT).flatten(1) / weights.shape[2]
 
 
 def _pooled(grid: Tensor) -> list[Tensor]:
