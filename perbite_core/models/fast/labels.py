@@ -83,7 +83,7 @@ CELLS_PER_PATCH = 8
 """Along a side of the masks."""
 FOOD_EMBEDDING = 12
 SAM_PX = 224
-"""Enough for a picture cropped to one dish's food. At this size the attention windows need no padding."""
+"""Enough for a crop of the food. At this size the attention windows need no padding."""
 PROMPT_POINTS = 3
 FOOD_PX = 224
 FOOD_MARGIN = 0.15
