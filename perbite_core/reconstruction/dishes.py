@@ -6,9 +6,10 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.reconstruction.backends import DishView, Method, reconstruct
 from perbite_core.reconstruction.fusion import fuse
 from perbite_core.reconstruction.height_scale import GRAZING_DEG
+from perbite_core.records.blobs import Blob
 from perbite_core.records.flags import raised
 from perbite_core.records.meal import Dish, Portion, Reconstruction
-from perbite_core.records.observation import CalibratedView
+from perbite_core.records.observation import CalibratedView, Segmentation
 from perbite_core.records.runner import Runner, survivors
 from perbite_core.scale.pose import camera_from_rim
 from perbite_core.segmentation.observing import shows_food
@@ -29,14 +30,18 @@ async def measure_dish(run: Runner, views: list[DishView], method: Method) -> tu
         "view_left_out": food.views_used < len(views),
     }
     flags = dict.fromkeys([*segmentation.flags, *raised(doubts), *main.ware.flags, *food.flags])
-    portions = (Portion(food, segmentation.food_mask),)
+    portions = (Portion(food, _masks(segmentation)[0]),)
     return replace(_unmeasured(main), portions=portions, flags=tuple(flags)), main
 
 
 def _unmeasured(seen: DishView) -> Dish:
     view = seen.calibrated
     vessel, camera = (view.vessel, view.camera) if view else (None, None)
-    return Dish(seen.ware, vessel, camera, mask=seen.segmentation.dish_mask)
+    return Dish(seen.ware, vessel, camera, mask=_masks(seen.segmentation)[1])
+
+
+def _masks(dish: Segmentation) -> tuple[Blob, Blob]:
+    return dish.as_taken or (dish.food_mask, dish.dish_mask)
 
 
 async def _fused(

@@ -27,6 +27,8 @@ class Photo:
     exif_focal_35mm: float | None
     turns: int = 0
     """The anticlockwise quarter turns that set it upright, beyond those that its EXIF asks for."""
+    as_taken: Blob | None = None
+    """Before those turns. What users are given lies as their own photo does."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Segmentation:
     dish_mask: Blob
     """The union of those two."""
     flags: tuple[str, ...] = ()
+    as_taken: tuple[Blob, Blob] | None = None
+    """The food's mask and the dish's, where the photo was turned."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ class Contents:
     plate_mask: Blob
     up: Vector
     marker: MarkerCorners | None = None
+    as_taken: tuple[Blob, Blob] | None = None
+    """The two masks, where the photo was turned."""
 
 
 @dataclass(frozen=True)

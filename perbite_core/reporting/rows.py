@@ -129,13 +129,15 @@ def _of_main_dish(state: MeasuredState, row: DishResult) -> dict[str, Any]:
 def _of_view(seen: Observation | None) -> dict[str, Any]:
     if not (seen and seen.photo):
         return {}
+    found = seen.contents
+    food, plate = (found.as_taken or (found.food_mask, found.plate_mask)) if found else _UNKNOWN
     return {
-        "photo": seen.photo.picture,
+        "photo": seen.photo.as_taken or seen.photo.picture,
         "frame_time_s": seen.view.time_s,
         "focal_35mm": seen.focal[0],
         "focal_source": seen.focal[1],
-        "food_mask": seen.contents and seen.contents.food_mask,
-        "plate_mask": seen.contents and seen.contents.plate_mask,
+        "food_mask": food,
+        "plate_mask": plate,
     }
 
 

@@ -37,7 +37,7 @@ class Form:
 
     def size_misfit(self, size_mm: float) -> float:
         """How unusual a dish of its look and of this size is, as a negative log likelihood."""
-        return 2.5 * math.log1p((math.log(size_mm / self.typical_mm) / 0.45) ** 2)
+        return 4 * math.log1p((math.log(size_mm / self.typical_mm) / 0.45) ** 2)
 
     @cached_property
     def shape(self) -> Shape:

@@ -3,11 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from perbite_core.arrays import Mask, Pixels
-from perbite_core.geometry.masks import connected_components, convex_hull, iou
+from perbite_core.geometry.masks import (
+    connected_components,
+    convex_hull,
+    hull_points,
+    iou,
+    touches_frame,
+)
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast.labels import DISH_MARGIN
 from perbite_core.models.protocols import Prior
@@ -75,7 +80,7 @@ def find_dishes(model: Prior, pixels: Pixels, rois: list[Roi], with_trays: bool)
             found.is_loose and extent.mean() < _LEAST_LOOSE_SHARE
         )
         repeated = any(_repeats(found, extent, *other, pixels.shape) for other in kept)
-        if not (unwanted or repeated or (dishes and _lies_outside(extent, found.appearance))):
+        if not (unwanted or repeated or (dishes and _lies_outside(extent, found, dishes[0][1]))):
             kept.append((found, extent))
     return [found for found, _ in kept]
 
@@ -107,13 +112,23 @@ def _repeats(
     return iou(extent, larger) > 0.6 or own[extent].mean() > (0.9 if is_pot else 0.4)
 
 
-def _lies_outside(extent: Mask, appearance: Appearance) -> bool:
-    """Whether the frame cuts off most of it, which makes it someone else's."""
-    _, _, width, height = cv2.boundingRect(extent.astype(np.uint8))
-    # A round dish seen from this elevation would be as wide as it is high, were it whole.
-    ratio = height / width / max(-appearance.up[2], 0.3)
-    across, down = (edges.sum(axis=0).max() for edges in (extent[[0, -1]].T, extent[:, [0, -1]]))
-    in_corner = across > 0.85 * width and down > 0.85 * height
-    return bool(
-        (across > 0.85 * width and ratio < 0.5) or (down > 0.85 * height and ratio > 2) or in_corner
-    )
+def _lies_outside(extent: Mask, found: Found, largest: Mask) -> bool:
+    """Whether the frame cuts off most of it, which makes it someone else's.
+
+    A circle is fitted to the rest of its outline, as that would look from above.
+    """
+    if not touches_frame(extent):
+        return False
+    # In a corner too little of the outline is left for that.
+    if convex_hull(extent)[np.ix_([1, -2], [1, -2])].any() and extent.sum() < largest.sum() / 2:
+        return True
+    last = np.array(extent.shape[::-1]) - 1
+    unsquashed = [1, 1 / max(-found.appearance.up[2], 0.3)]
+    outline = hull_points(extent, 64)
+    free = outline[((outline > 1.5) & (outline < last - 1.5)).all(axis=1)] * unsquashed
+    if len(free) < 8:
+        return True
+    terms = np.column_stack([2 * free, np.ones(len(free))])
+    *centre, constant = np.linalg.lstsq(terms, np.sum(free**2, axis=1))[0]
+    disc_area = np.pi * (constant + np.sum(np.square(centre)))
+    return bool(convex_hull(extent).sum() * unsquashed[1] < 0.5 * disc_area)

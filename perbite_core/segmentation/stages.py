@@ -45,7 +45,7 @@ def survey(spec: Loads[Prior], photo: Photo) -> tuple[Photo, Survey]:
     turned = np.rot90(pixels, turns)
     picture = jpeg_blob("photo.jpg", turned, 95)
     height, width, _ = turned.shape
-    return replace(photo, picture=picture, width=width, height=height, turns=turns), surveyed
+    return Photo(picture, width, height, photo.exif_focal_35mm, turns, photo.picture), surveyed
 
 
 def inspect(
@@ -89,7 +89,15 @@ def locate(
     card = find_card(pixels_of(photo.picture))
     marker = card and MarkerCorners(*(tuple(map(tuple, points.tolist())) for points in card))
     masks = mask_blob("food_mask.png", food), mask_blob("plate_mask.png", plate)
-    return Contents(tuple(found), *masks, surveyed.up, marker)
+    found = [replace(one, as_taken=_as_taken(photo, one.food_mask, one.dish_mask)) for one in found]
+    return Contents(tuple(found), *masks, surveyed.up, marker, _as_taken(photo, *masks))
+
+
+def _as_taken(photo: Photo, first: Blob, second: Blob) -> tuple[Blob, Blob] | None:
+    def turned_back(mask: Blob) -> Blob:
+        return mask_blob(mask.name, np.rot90(mask_of(mask), -photo.turns))
+
+    return (turned_back(first), turned_back(second)) if photo.turns else None
 
 
 def _users_mask(photo: Photo, file: Blob) -> Mask:

@@ -14,6 +14,7 @@ from PIL import Image
 
 import perbite_tui
 from perbite_core import measure
+from perbite_core.geometry.masks import iou
 from perbite_core.reporting import overlay
 
 DEMO = Path(perbite_tui.__file__).with_name("demo")
@@ -76,6 +77,8 @@ def test_a_photo_that_lies_on_its_side_is_set_upright(tmp_path, turn_deg):
     upright, turned = measure([DEMO / "roll_before.jpg", tmp_path / "turned.png"], 240).states
 
     assert turned.evidence["turned_deg"] == 360 - turn_deg
+    masks = [Image.open(io.BytesIO(one.food_mask.read())) for one in (upright, turned)]
+    assert iou(np.array(masks[0].rotate(turn_deg, expand=True)) > 0, np.array(masks[1]) > 0) > 0.95
     assert turned.raw_volume_ml == pytest.approx(upright.raw_volume_ml, rel=0.03)
 
 

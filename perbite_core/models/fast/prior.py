@@ -21,6 +21,8 @@ from perbite_core.vessels.rim import wells
 
 _PROJECTION = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (768, 128))
 """Shortens a mean of features, and nearly keeps the angle between two."""
+_FOOD_BIAS = 1.0
+"""In logits. A smear taken for food costs more than a crumb that is missed."""
 
 
 class DinoPrior:
@@ -43,13 +45,13 @@ class DinoPrior:
         features = self._outlining(picture)
         found = self._heads.dishes(features, picture, True, 1)
         shares, own = softmax(found.labels, axis=0), found.extents[Extent.OWN]
-        food = _logit(shares[Label.FOOD] + shares[Label.INEDIBLE])
+        food = _logit(shares[Label.FOOD] + shares[Label.INEDIBLE]) - _FOOD_BIAS
         others = found.extents[[Extent.OPENING, Extent.WELLS]]
         maps = DishMaps(np.minimum(food, own + 1), _logit(shares[Label.FOREIGN]), own, *others)
         whole = _appearance(found)
         # A dish looks bare if no spot on it looks like food, whatever it looks like as a whole.
         likeliest = float(cv2.blur(expit(maps.food), (5, 5)).max())
-        whole = replace(whole, food_probability=min(whole.food_probability, 1.5 * likeliest))
+        whole = replace(whole, food_probability=min(whole.food_probability, likeliest))
 
         def within(part: Floats) -> Appearance:
             on_food, on_dish = (part * one for one in (expit(maps.food), shares[Label.PLATE]))

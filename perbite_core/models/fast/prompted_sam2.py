@@ -1,6 +1,5 @@
 """Food without a text prompt: the dish head says where it is, and SAM 2.1 draws its edges."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,7 +23,7 @@ class PromptedSam2:
         coarse = hint.roi.paste(hint.logits, pixels.shape, outside=-6)
         roi = Roi.around(coarse > 0, labels.FOOD_MARGIN)
         logits = roi.crop(coarse + 6, labels.SAM_PX) - 6
-        if os.environ.get("NOSAM") or not (pieces := snapping.pieces_of(logits)):
+        if not (pieces := snapping.pieces_of(logits)):
             return coarse > 0
         encoding = self._encoder(roi.crop(pixels, labels.SAM_PX)[None], precision=self.precision)
         (answers,) = self._decoder(*encoding, *snapping.prompts_for(pieces))
