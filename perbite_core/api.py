@@ -91,7 +91,7 @@ def measure(
     runner, item = InlineRunner(), Item("", states, sizes)
     results = runner.finish(measure_item(item, settings, [runner] * len(states)))
     amounts = eaten([vars(one) for one in results])
-    return Measurement(tuple(results), tuple(map(_pair, pairwise(results), amounts)))
+    return Measurement(tuple(results), tuple(map(_pair, pairwise(results), amounts, strict=True)))
 
 
 def _pair(states: tuple[StateResult, StateResult], amount: dict[str, Any]) -> PairResult:

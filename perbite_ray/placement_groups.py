@@ -24,7 +24,7 @@ class PlacementGroup:
     node_id: str = ""
     """Empty until the group is granted."""
     node_name: str = ""
-    slots: list["Slot"] = field(default_factory=list)
+    slots: list[Slot] = field(default_factory=list)
 
     def options(self) -> dict[str, Any]:
         return {

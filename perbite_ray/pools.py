@@ -109,7 +109,7 @@ class Pools:
             node = live_nodes()[node_id]
             group.node_name = node_name(node)
             gpu_gb = await self._gpu_gb(group, node) if plan.on_gpu else 0
-        except (RayError, KeyError):  # The node was lost meanwhile.
+        except RayError, KeyError:  # The node was lost meanwhile.
             self._give_up(group)
             return
         pools = list(plan.pools)

@@ -14,7 +14,6 @@ from perbite_core.execution.cache import Finished
 from perbite_core.execution.launch import Launch
 from perbite_core.models.spec import ModelSpec
 from perbite_core.records.blobs import Blob
-from perbite_core.records.runner import Output
 from perbite_core.store.schema import now
 from perbite_ray.placement import Placement
 from perbite_ray.placement_groups import Slot
@@ -50,7 +49,7 @@ class Scheduler:
             self._may_have_room.clear()
             await self._may_have_room.wait()
 
-    async def execute(
+    async def execute[Output](
         self,
         stage: Callable[..., Output],
         args: tuple[Any, ...],
@@ -117,7 +116,7 @@ class Scheduler:
         try:
             async with asyncio.timeout(self._timeout_s):
                 await slot.actor.ping.remote()
-        except (RayError, TimeoutError):
+        except RayError, TimeoutError:
             return False
         return True
 

@@ -12,7 +12,7 @@ class Axis:
     step: float = 1
 
     @classmethod
-    def over(cls, values: Iterable[float]) -> "Axis":
+    def over(cls, values: Iterable[float]) -> Axis:
         """It always takes in 0."""
         ordered = sorted([0, 1, *values])
         rough = (ordered[-1] - ordered[0]) / 6

@@ -60,5 +60,5 @@ def _move_in(new: list[Path], folder: Path, replaces: str | None) -> None:
 def _ledger(folder: Path) -> dict[str, str]:
     try:
         return dict(json.loads((folder / LEDGER).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):  # Then no file counts as ours.
+    except FileNotFoundError, ValueError, TypeError:  # Then no file counts as ours.
         return {}

@@ -14,7 +14,7 @@ def open3d_chamfer_mm(mesh: trimesh.Trimesh, reference: trimesh.Trimesh, icp_poi
     open3d.utility.set_max_threads(1)
     icp = open3d.pipelines.registration.registration_icp
 
-    def cloud(points_mm: np.ndarray) -> "open3d.geometry.PointCloud":
+    def cloud(points_mm: np.ndarray) -> open3d.geometry.PointCloud:
         return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points_mm))
 
     def distance_mm(pose: np.ndarray, count: int | None) -> float:

@@ -85,7 +85,7 @@ class KnownSam3Spec(Sam3Spec):
     masks: Path
     """An .npz of `food` and `plates`, each (count, height, width) and best first."""
 
-    def load(self, device: str) -> "Sam3":
+    def load(self, device: str) -> Sam3:
         import torch
 
         adapter = super().load(device)
@@ -215,7 +215,7 @@ class KnownHunyuanSpec(TinyHunyuanSpec):
     def food_volume_ml(self) -> float:
         return 2 / 3 * math.pi * math.prod(self.food_radii_mm) / 1000
 
-    def load(self, device: str) -> "Hunyuan":
+    def load(self, device: str) -> Hunyuan:
         adapter = super().load(device)
         adapter.pipeline.vae.geo_decoder.forward = self._field
         return adapter
@@ -290,7 +290,7 @@ class KnownMogeSpec(MogeSpec):
     points_file: Path
     """An .npy of (height, width, 3) camera-frame points in mm, not finite where there are none."""
 
-    def load(self, device: str) -> "Moge":
+    def load(self, device: str) -> Moge:
         adapter = super().load(device)
         adapter.model.forward = self._forward
         return adapter

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
@@ -14,7 +14,6 @@ from perbite_core.records.blobs import Blob
 from perbite_core.store.files import file_name, folder_name
 from perbite_core.store.folder import RunFolder, write_atomically
 
-Output = TypeVar("Output")
 LOG = "stages.log"
 _KEPT_IN_MEMORY_BYTES = 64_000
 """Masks pass from stage to stage, and cost more to read again than to hold."""
@@ -22,7 +21,7 @@ _KEPT_IN_MEMORY_BYTES = 64_000
 
 @with_config(ConfigDict(ser_json_inf_nan="constants"))
 @dataclass(frozen=True)
-class Finished(Generic[Output]):
+class Finished[Output]:
     """A stage's output, or its reason for giving none, and how it was obtained."""
 
     output: Output | None
@@ -66,14 +65,14 @@ class StateCache:
         self._whole: dict[str, Path | bytes] = {}
         """Files known to be as they should, by name: where they are, or what they hold."""
 
-    def get(self, stage: Callable[..., Output], key: str) -> Finished[Output] | None:
+    def get[Output](self, stage: Callable[..., Output], key: str) -> Finished[Output] | None:
         text = self._entries.get(key.encode())
         try:
             return _adapter(stage).validate_json(text, context=self._checked) if text else None
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return None
 
-    def put(
+    def put[Output](
         self, stage: Callable[..., Output], key: str, finished: Finished[Output]
     ) -> Finished[Output]:
         """Returns the same as `get` will, with its large blobs no longer in memory."""

@@ -22,7 +22,7 @@ def file_hashes(
     memory = run.journal / "hashes.json"
     try:
         known = TypeAdapter(dict[str, str]).validate_json(memory.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         known = {}
     stamps, recent = {}, set()
     for path in paths:

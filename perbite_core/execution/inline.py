@@ -7,13 +7,12 @@ from typing import Any
 
 from perbite_core.records.blobs import Blob, DeferredBlob
 from perbite_core.records.results import StateResult
-from perbite_core.records.runner import Inputs, Output
 
 
 class InlineRunner:
     """Runs each stage in this process, one after another."""
 
-    async def __call__(
+    async def __call__[**Inputs, Output](
         self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
     ) -> Output:
         return stage(*args, **kwargs)
@@ -21,7 +20,7 @@ class InlineRunner:
     async def on_demand(self, name: str, stage: Callable[..., Blob], *args: object) -> Blob:
         return DeferredBlob(name, partial(stage, *args))
 
-    async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]:
+    async def together[Output](self, work: Iterable[Awaitable[Output]]) -> list[Output]:
         return [await one for one in work]
 
     def file(self, path: Path) -> Blob:
@@ -31,7 +30,7 @@ class InlineRunner:
         pass
 
     @staticmethod
-    def finish(work: Coroutine[Any, Any, Output]) -> Output:
+    def finish[Output](work: Coroutine[Any, Any, Output]) -> Output:
         """Nothing here ever waits, so no event loop is needed, and a notebook's is no obstacle."""
         try:
             work.send(None)

@@ -108,7 +108,7 @@ class Launch:
             for runner in runners:
                 runner.withdraw()
             raise
-        except (OSError, duckdb.Error):  # The store cannot be written to.
+        except OSError, duckdb.Error:  # The store cannot be written to.
             raise
         except Unmeasurable as refusal:  # Of a whole video.
             results = [_failed(state.name, str(refusal)) for state in item.states]

@@ -12,7 +12,6 @@ from perbite_core.execution.cache import Finished, StateCache
 from perbite_core.execution.keys import Revisions, stage_key
 from perbite_core.records.blobs import Blob
 from perbite_core.records.results import StateResult
-from perbite_core.records.runner import Inputs, Output
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.journal import Journal
 from perbite_core.store.schema import Line, StageRun, Worked, line_of, now
@@ -21,7 +20,7 @@ from perbite_core.store.schema import Line, StageRun, Worked, line_of, now
 class Executor(Protocol):
     """Somewhere that stages can run."""
 
-    async def execute(
+    async def execute[Output](
         self,
         stage: Callable[..., Output],
         args: tuple[Any, ...],
@@ -53,7 +52,7 @@ class StoredRunner:
         self._history: list[tuple[str, str, Finished[Any]]] = []
         self._running = self._reported = False
 
-    async def __call__(
+    async def __call__[**Inputs, Output](
         self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
     ) -> Output:
         assert not kwargs, "Stages take their inputs by position."
@@ -71,7 +70,7 @@ class StoredRunner:
     async def on_demand(self, name: str, stage: Callable[..., Blob], *args: object) -> Blob:
         return await self(stage, *args)
 
-    async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]:
+    async def together[Output](self, work: Iterable[Awaitable[Output]]) -> list[Output]:
         work = list(work)
         if len(work) == 1:
             return [await work[0]]

@@ -23,7 +23,7 @@ class Intrinsics:
     focal_px: float
 
     @classmethod
-    def from_35mm(cls, width: int, height: int, focal_35mm: float) -> "Intrinsics":
+    def from_35mm(cls, width: int, height: int, focal_35mm: float) -> Intrinsics:
         return cls(width, height, focal_35mm * math.hypot(width, height) / FULL_FRAME_DIAGONAL_MM)
 
     @property
@@ -44,12 +44,12 @@ class Camera:
     """The camera's x, y and z axes in the table frame: the rows of its rotation matrix."""
 
     @classmethod
-    def posed(cls, intrinsics: Intrinsics, position_mm: Floats, axes: Floats) -> "Camera":
+    def posed(cls, intrinsics: Intrinsics, position_mm: Floats, axes: Floats) -> Camera:
         right, down, forward = (tuple(axis) for axis in axes.tolist())
         return cls(intrinsics, tuple(position_mm.tolist()), (right, down, forward))
 
     @classmethod
-    def looking_at(cls, intrinsics: Intrinsics, position_mm: Floats, target_mm: Floats) -> "Camera":
+    def looking_at(cls, intrinsics: Intrinsics, position_mm: Floats, target_mm: Floats) -> Camera:
         """With no roll. It must not look straight down, where roll has no meaning."""
         forward = normalised(target_mm - position_mm)
         right = normalised(np.cross(forward, [0, 0, 1]))
@@ -67,7 +67,7 @@ class Camera:
         """How far the photo's rows are from level."""
         return math.degrees(math.asin(min(abs(self.axes[0][2]), 1)))
 
-    def in_frame(self, origin_mm: Floats, yaw: float) -> "Camera":
+    def in_frame(self, origin_mm: Floats, yaw: float) -> Camera:
         """The same camera, in a frame at that origin whose x axis is turned by `yaw` about z."""
         cos, sin = math.cos(yaw), math.sin(yaw)
         basis = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
@@ -80,7 +80,7 @@ class Camera:
     def project(self, points_mm: Floats) -> Floats:
         """(..., 3) points to (..., 2) pixels as x, y."""
         homogeneous = self.to_camera(points_mm) @ self.intrinsics.matrix.T
-        return homogeneous[..., :2] / homogeneous[..., 2:]
+        return np.asarray(homogeneous[..., :2] / homogeneous[..., 2:])
 
     def rays(self, pixels: Floats) -> Floats:
         """(..., 2) pixels to (..., 3) directions that advance 1 mm in depth."""
@@ -90,7 +90,7 @@ class Camera:
 
     def unproject(self, pixels: Floats, depth_mm: Floats) -> Floats:
         """(..., 3) points at the given depths along the optical axis."""
-        return self.rays(pixels) * depth_mm[..., None] + self.position_mm
+        return np.asarray(self.rays(pixels) * depth_mm[..., None] + self.position_mm)
 
 
 def towards(ray: Floats) -> Floats:
@@ -101,4 +101,4 @@ def towards(ray: Floats) -> Floats:
 
 
 def normalised(vector: Floats) -> Floats:
-    return vector / np.linalg.norm(vector)
+    return np.asarray(vector / np.linalg.norm(vector))

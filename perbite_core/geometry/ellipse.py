@@ -17,7 +17,7 @@ class Ellipse:
     """From the photo's x axis to the first radius."""
 
     @classmethod
-    def through(cls, points_px: Floats) -> "Ellipse":
+    def through(cls, points_px: Floats) -> Ellipse:
         """By direct least squares."""
         (x, y), sides, angle_deg = cv2.fitEllipseDirect(points_px.astype(np.float32))
         first, second = (max(side / 2, 1e-3) for side in sides)

@@ -27,7 +27,7 @@ class Samples:
     """The standard deviation along each principal axis, least first."""
 
     @classmethod
-    def of(cls, mesh: trimesh.Trimesh, count: int, seed: int) -> "Samples":
+    def of(cls, mesh: trimesh.Trimesh, count: int, seed: int) -> Samples:
         corners = np.asarray(mesh.vertices, float)[mesh.faces]
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         areas = np.linalg.norm(normals, axis=1)
@@ -78,7 +78,7 @@ def register(moving: Samples, fixed: Samples) -> Floats:
 
 def transformed(poses: Floats, points_mm: Floats) -> Floats:
     """(..., 4, 4) poses and (n, 3) points to (..., n, 3) points."""
-    return points_mm @ np.swapaxes(poses[..., :3, :3], -1, -2) + poses[..., None, :3, 3]
+    return np.asarray(points_mm @ np.swapaxes(poses[..., :3, :3], -1, -2) + poses[..., None, :3, 3])
 
 
 def search_tree(points_mm: Floats) -> KDTree:
@@ -121,7 +121,7 @@ class _Matcher:
 
         def curvature(directions: Floats) -> Floats:
             jacobian = rates(directions)
-            return np.swapaxes(jacobian, 1, 2) @ jacobian
+            return np.asarray(np.swapaxes(jacobian, 1, 2) @ jacobian)
 
         to_points = np.sum([curvature(axis) for axis in np.eye(3)], axis=0)
         return [mean.ravel(), (roots * rates(gaps)).sum(axis=1), to_points, curvature(normals)]

@@ -20,7 +20,7 @@ class Roi:
     height: int
 
     @classmethod
-    def around(cls, mask: Mask, margin: float, max_stretch: float = 1.0) -> "Roi":
+    def around(cls, mask: Mask, margin: float, max_stretch: float = 1.0) -> Roi:
         """The mask's bounding box, widened until its sides differ by at most `max_stretch`."""
         left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
         shortest = max(width, height, 8) / max_stretch
@@ -38,7 +38,7 @@ class Roi:
         scale = np.array([self.width, self.height]) / size
         return np.asarray((cells + 0.5) * scale + [self.left - 0.5, self.top - 0.5])
 
-    def iou(self, other: "Roi") -> float:
+    def iou(self, other: Roi) -> float:
         wide = min(self.left + self.width, other.left + other.width) - max(self.left, other.left)
         high = min(self.top + self.height, other.top + other.height) - max(self.top, other.top)
         common = max(wide, 0) * max(high, 0)

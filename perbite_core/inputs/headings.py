@@ -33,7 +33,7 @@ class Column:
     lookalike: str = "$^"
     """Found in the `column_name` of a heading that seems meant for this column."""
 
-    def match(self, heading: str) -> "Placed | None":
+    def match(self, heading: str) -> Placed | None:
         letters = _letters(heading)
         found = len(letters) <= _LONGEST and self._grammar.fullmatch(letters)
         if not (found and found["key"] and (found["unit"] or not self.needs_unit)):

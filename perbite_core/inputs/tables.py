@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from perbite_core.errors import InputRefused
 from perbite_core.inputs import sheets
@@ -19,7 +18,6 @@ _SHOWN_PROBLEMS = 200
 _SHOWN_NAMES = 10
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 
-Value = TypeVar("Value")
 _Lines = Iterator[tuple[int, Sequence[object]]]
 
 
@@ -51,7 +49,7 @@ class Problems:
         heading = (row.headings or {}).get(column, column)
         self._found[f"{row.place}, column {heading}: {problem}"] = row.place
 
-    def parsed(self, row: Row, column: str, parse: Callable[[str], Value]) -> Value | None:
+    def parsed[Value](self, row: Row, column: str, parse: Callable[[str], Value]) -> Value | None:
         try:
             return None if (text := row.value(column)) is None else parse(text)
         except InputRefused as refusal:

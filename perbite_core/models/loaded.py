@@ -9,7 +9,7 @@ from typing import cast
 
 from perbite_core.errors import InputRefused, PerBiteError
 from perbite_core.models.devices import Gpu, may_have_gpu, probe, unused_gpu
-from perbite_core.models.protocols import Adapter_co, Loads, Model
+from perbite_core.models.protocols import Loads, Model
 from perbite_core.models.spec import ModelSpec
 from perbite_core.models.weights import Weights
 
@@ -33,7 +33,7 @@ def device() -> str:
     return next((f"cuda:{card.index}" for card in _cards() if not card.problem), "cpu")
 
 
-def loaded(spec: Loads[Adapter_co], exactly: Revisions | None = None) -> Adapter_co:
+def loaded[Adapter: Model](spec: Loads[Adapter], exactly: Revisions | None = None) -> Adapter:
     """`exactly` holds the first load to those weights, whatever a branch now points to."""
     assert isinstance(spec, ModelSpec)
     with _loading:
@@ -44,7 +44,7 @@ def loaded(spec: Loads[Adapter_co], exactly: Revisions | None = None) -> Adapter
                     "and that the NVIDIA driver is new enough for this build of PyTorch."
                 )
             _models[spec] = (spec if exactly is None else _pinned(spec, exactly)).load(device())
-    return cast(Adapter_co, _models[spec])
+    return cast(Adapter, _models[spec])
 
 
 def revisions(spec: ModelSpec) -> dict[str, str]:

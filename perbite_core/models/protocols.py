@@ -1,6 +1,6 @@
 """What each kind of model does. The pipeline knows a model by nothing else."""
 
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:  # Settings are read without NumPy.
     from collections.abc import Sequence
@@ -24,37 +24,34 @@ class Model(Protocol):
 
 
 class Segmenter(Model, Protocol):
-    def segment(self, pixels: "Pixels", hints: "Sequence[FoodHint]") -> "Instances":
+    def segment(self, pixels: Pixels, hints: Sequence[FoodHint]) -> Instances:
         """`hints` say where the prior sees food, dish by dish."""
 
 
 class Prior(Model, Protocol):
-    def survey(self, pixels: "Pixels") -> "Survey": ...
+    def survey(self, pixels: Pixels) -> Survey: ...
 
-    def inspect(self, pixels: "Pixels", roi: "Roi") -> "Inspection":
+    def inspect(self, pixels: Pixels, roi: Roi) -> Inspection:
         """Of the dish that fills a square region."""
 
-    def label_probabilities(self, picture: "Pixels", stretch: float) -> "Floats":
+    def label_probabilities(self, picture: Pixels, stretch: float) -> Floats:
         """(rows, columns, labels), of each `Label` over a crop that was `stretch` times as wide
         as high before it was made square."""
 
-    def thickness(self, crop: "Pixels", input_channels: "Floats") -> "Thickness":
+    def thickness(self, crop: Pixels, input_channels: Floats) -> Thickness:
         """For a square crop of the food, and the `RayGrid.input_channels` over it."""
 
 
 class Generator(Model, Protocol):
-    def generate(self, pixels: "Pixels", mask: "Mask", seed: int, margin: float = 0.1) -> "Trimesh":
+    def generate(self, pixels: Pixels, mask: Mask, seed: int, margin: float = 0.1) -> Trimesh:
         """The masked object, unitless and y up. `margin` is for a model that takes a crop."""
 
 
 class DepthEstimator(Model, Protocol):
-    def points(self, pixels: "Pixels", fov_x_deg: float | None = None) -> "PointMap": ...
+    def points(self, pixels: Pixels, fov_x_deg: float | None = None) -> PointMap: ...
 
 
-Adapter_co = TypeVar("Adapter_co", bound=Model, covariant=True)
-
-
-class Loads(Protocol[Adapter_co]):
+class Loads[Adapter: Model](Protocol):
     """The spec of a model of that kind."""
 
-    def load(self, device: str) -> Adapter_co: ...
+    def load(self, device: str) -> Adapter: ...

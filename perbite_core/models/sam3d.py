@@ -90,6 +90,6 @@ def _environment(device: str) -> dict[str, str]:
     return environment
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
+def _end(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     process.wait()

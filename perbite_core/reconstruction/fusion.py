@@ -82,4 +82,4 @@ def _tempered(likelihood: Floats, log_scales: Floats, concavity: float) -> Float
 
 def _concavity(food: Mask) -> float:
     """One less the silhouette's solidity."""
-    return min(1 - food.sum() / max(convex_hull(food).sum(), 1), _MOST_CONCAVITY)
+    return min(1 - int(food.sum()) / max(int(convex_hull(food).sum()), 1), _MOST_CONCAVITY)

@@ -73,11 +73,9 @@ def height_likelihood(
     log_likelihood = logsumexp(-np.array(chi_squares) / 2, axis=(1, 2), b=rotation_probabilities)
 
     # Supports tell the height of the peak. How full the outline is tells how much lies under it.
-    height_scale, azimuth, rotation = np.unravel_index(
-        np.argmin(chi_squares), np.shape(chi_squares)
-    )
+    likeliest, azimuth, rotation = np.unravel_index(np.argmin(chi_squares), np.shape(chi_squares))
     best = _placed(
-        _raised(points_mm, own, HEIGHT_SCALES[height_scale], hidden_mm),
+        _raised(points_mm, own, HEIGHT_SCALES[likeliest], hidden_mm),
         _AZIMUTHS[[azimuth]],
         _ROTATIONS[[rotation]],
     )

@@ -19,7 +19,7 @@ class Blob:
         self.sha256 = sha256 or _digest(content)
 
     @classmethod
-    def of_file(cls, path: Path) -> "Blob":
+    def of_file(cls, path: Path) -> Blob:
         return cls(path.name, path)
 
     def read(self) -> bytes:

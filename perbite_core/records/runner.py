@@ -2,27 +2,24 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import ParamSpec, Protocol, TypeVar
+from typing import Protocol
 
 from perbite_core.errors import Unmeasurable
 from perbite_core.records.blobs import Blob
 from perbite_core.records.results import StateResult
 
-Inputs = ParamSpec("Inputs")
-Output = TypeVar("Output")
-
 
 class Runner(Protocol):
     """Serves one state. A stage that needs a model takes its spec as the first argument."""
 
-    async def __call__(
+    async def __call__[**Inputs, Output](
         self, stage: Callable[Inputs, Output], *args: Inputs.args, **kwargs: Inputs.kwargs
     ) -> Output: ...
 
     async def on_demand(self, name: str, stage: Callable[..., Blob], *args: object) -> Blob:
         """For a file that nothing computes from. It may be made only when it is read."""
 
-    async def together(self, work: Iterable[Awaitable[Output]]) -> list[Output]: ...
+    async def together[Output](self, work: Iterable[Awaitable[Output]]) -> list[Output]: ...
 
     def file(self, path: Path) -> Blob: ...
 
@@ -30,7 +27,7 @@ class Runner(Protocol):
         """The state's own result is ready, though its item may not be."""
 
 
-async def survivors(run: Runner, work: Iterable[Awaitable[Output]]) -> list[Output]:
+async def survivors[Output](run: Runner, work: Iterable[Awaitable[Output]]) -> list[Output]:
     """The outputs of the work that is not refused. If all is, the first refusal."""
 
     async def outcome(one: Awaitable[Output]) -> Output | Unmeasurable:

@@ -50,7 +50,7 @@ async def overlay_of(run: Runner, state: MeasuredState) -> Blob | None:
     for n, one in enumerate(dish.detection for dish in (seen.dishes if seen else ())):
         dish = dishes.get(state.ids[n] or 0) if n < len(state.ids) else None
         caption = f"{dish.ware.id} {dish.ware.kind.replace('none', 'loose')}" if dish else ""
-        x, y = one.rim.points_px.mean(axis=0)[0], one.rim.points_px[:, 1].min()
+        x, y = one.rim.points_px.mean(axis=0)[0], float(one.rim.points_px[:, 1].min())
         is_measured = one.role == "tray" or bool(dish and dish.food and not state.error)
         marks.append(Marked(None if one.role == "loose" else one.rim, (x, y), caption, is_measured))
     measured = [] if state.error else [_modelled(dish) for dish in state.dishes if dish.food]
@@ -122,7 +122,7 @@ def _marked(photo: Photo, food: Blob | None, marks: tuple[Marked, ...]) -> Pixel
     if food:
         mask = mask_of(food).astype(np.uint8)
         outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        _trace(picture, [outline[:, 0] * scale for outline in outlines], _FOOD, 2)
+        _trace(picture, [outline[:, 0].astype(float) * scale for outline in outlines], _FOOD, 2)
     for one in marks:
         colour = _RIM if one.is_measured else _UNMEASURED
         if one.rim:

@@ -28,7 +28,7 @@ class Track:
     """By photo, in order."""
     size: float = 1.0
     """In a unit of the item's own, and rough: it ignores how high the rim stands."""
-    tray: "Track | None" = None
+    tray: Track | None = None
 
     @property
     def last(self) -> Sight:

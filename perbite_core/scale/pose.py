@@ -34,7 +34,7 @@ class Shape(NamedTuple):
     exponent_error: float = 0.001
 
     @classmethod
-    def of(cls, vessel: Vessel) -> "Shape":
+    def of(cls, vessel: Vessel) -> Shape:
         cornered = vessel.exponent > 2
         return cls(
             vessel.length_mm / vessel.width_mm, 0.001, vessel.exponent, 0.001 + 0.3 * cornered

@@ -76,9 +76,8 @@ def _owners(food: Mask, extents: list[Mask]) -> NDArray[np.uint8]:
         count, pieces = cv2.connectedComponents(food.astype(np.uint8))
         votes = np.zeros((count, len(extents) + 1))
         np.add.at(votes, (pieces[food].astype(int), owners[food]), 1)
-        owners[overhanging] = (votes * ([1 / 3] + [1] * len(extents))).argmax(1)[
-            pieces[overhanging]
-        ]
+        votes[:, 0] /= 3
+        owners[overhanging] = votes.argmax(1)[pieces[overhanging].astype(int)]
     return owners
 
 

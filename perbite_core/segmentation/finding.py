@@ -109,7 +109,7 @@ def _repeats(
     is_pot = (
         found.appearance.kind in ("bowl", "cup", "covered") and other.appearance.kind == "plate"
     )
-    return iou(extent, larger) > 0.6 or own[extent].mean() > (0.9 if is_pot else 0.4)
+    return bool(iou(extent, larger) > 0.6 or own[extent].mean() > (0.9 if is_pot else 0.4))
 
 
 def _lies_outside(extent: Mask, found: Found, largest: Mask) -> bool:

@@ -51,7 +51,7 @@ class RunFolder:
         """What the latest launch was asked to do, and how far it got."""
         try:
             record: dict[str, Any] = json.loads((self.path / RECORD).read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             record = {}
         except OSError as error:
             raise InputRefused(f"{self.path / RECORD} cannot be read: {error}.") from None
@@ -86,7 +86,7 @@ class RunFolder:
                     fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
                     return int(lock.read() or 0)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             pass
         return None
 

@@ -40,7 +40,7 @@ def is_intact(path: Path) -> bool:
         with connect() as database:
             lines = schema.read_parquet_sql(path.parent, path.name)
             database.execute(f"SELECT max(hash(*COLUMNS(*))), max(sequence) FROM {lines}")
-    except (duckdb.Error, UnicodeDecodeError):
+    except duckdb.Error, UnicodeDecodeError:
         return False
     return True
 

@@ -27,7 +27,7 @@ class Rim:
     visible_share: float = 1.0
 
     @classmethod
-    def of(cls, points_px: Floats, in_frame: bool = True, visible_share: float = 1.0) -> "Rim":
+    def of(cls, points_px: Floats, in_frame: bool = True, visible_share: float = 1.0) -> Rim:
         return cls(tuple((x, y) for x, y in points_px.round(2).tolist()), in_frame, visible_share)
 
     @property

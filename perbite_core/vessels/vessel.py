@@ -64,11 +64,11 @@ class Vessel:
     """By default a plate's."""
 
     @classmethod
-    def round(cls, diameter_mm: float, depth_mm: float | None = None) -> "Vessel":
+    def round(cls, diameter_mm: float, depth_mm: float | None = None) -> Vessel:
         typical_mm = TYPICAL_DEPTH_PER_WIDTH * diameter_mm
         return cls(diameter_mm, diameter_mm, typical_mm if depth_mm is None else depth_mm)
 
-    def holding(self, capacity_ml: float) -> "Vessel":
+    def holding(self, capacity_ml: float) -> Vessel:
         """With the profile, between a cone's and a cylinder's, that gives this capacity."""
         lip = 1 - min(2 * _WALL_MM / self.width_mm, 0.1)
         path = [0, 0.45, 0.8, 1]

@@ -194,7 +194,7 @@ def _fork(out: Path) -> Callable[[], None]:
 
 def _settings(
     profile: str | None, config: Path | None, diameter: str | None, scale: str | None
-) -> tuple["Settings", str | None]:
+) -> tuple[Settings, str | None]:
     from perbite_core.settings import load_settings
 
     changes: dict[str, Any] = {"scale": scale.lower()} if scale else {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import duckdb
 from rich import box
@@ -18,8 +18,6 @@ from perbite_core.errors import PerBiteError
 from perbite_tui.figures import Section
 from perbite_tui.text import printable, shown
 
-Answer = TypeVar("Answer")
-
 
 class Answered(Message, bubble=False):
     def __init__(self, topic: str, ticket: int, deliver: Callable[[], None]) -> None:
@@ -34,7 +32,7 @@ class StoreScreen(Screen[None]):
         self.awaited: set[str] = set()
         """The topics whose last question has no answer yet."""
 
-    def ask(
+    def ask[Answer](
         self,
         topic: str,
         question: Callable[[], Answer],

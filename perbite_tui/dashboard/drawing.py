@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MARKS = {"before": ("●", "cyan"), "after": ("○", "yellow"), "consumed": ("◆", "magenta")}
 
 
-def half_cells(picture: "Image") -> Text:
+def half_cells(picture: Image) -> Text:
     """Two pixels a cell, which any colour terminal can show, through tmux and SSH too."""
     data, row_bytes = picture.tobytes(), 3 * picture.width
     text = Text(no_wrap=True)

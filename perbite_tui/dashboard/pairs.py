@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from enum import Enum
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -20,7 +20,6 @@ _SPARE_ROWS = 100
 _LEAST_PAUSE_S = 0.5
 _PAUSE_PER_REFRESH = 10
 """So that watching a large run takes little of the processor that the run needs."""
-Choice = TypeVar("Choice", bound=Enum)
 
 
 class PairsScreen(StoreScreen):
@@ -151,6 +150,6 @@ class PairsScreen(StoreScreen):
             self.app.push_screen(DetailScreen(self._board, row))
 
 
-def _after(choice: Choice) -> Choice:
+def _after[Choice: Enum](choice: Choice) -> Choice:
     choices = list(type(choice))
     return choices[(choices.index(choice) + 1) % len(choices)]

@@ -79,7 +79,9 @@ def generated(rng: np.random.Generator, scans: Scans) -> Iterator[Example]:
         left, top = (int(rng.uniform(0, length - side)) for length in size)
         roi = Roi(left, top, side, side)
         if things and things[0].sum() > 600 and rng.random() < 0.6:
-            roi = jittered(rng, Roi.around(whole.paste(things[0], size[::-1]) > 0.5, 0.1))
+            roi = jittered(
+                rng, Roi.around(whole.paste(things[0].astype(np.float32), size[::-1]) > 0.5, 0.1)
+            )
         seen, _, truth = photograph(roi)
         if (seen.label[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4] % 3 > 0).mean() < 0.02:
             nothing = np.zeros((len(Extent), SIDE, SIDE), bool)

@@ -10,6 +10,7 @@ each video a JSON of its true states.
 import argparse
 import csv
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -53,7 +54,7 @@ def meal_scenes(rng: np.random.Generator, bites: int) -> tuple[list[Scene], floa
     fork = tableware.cutlery(rng)
     laid += [part.moved([dish.radius_mm + 35, 60, -5], rotation_z(-1.5)) for part in fork]
     shape = shapes.roughened(rng, pick(rng, {shapes.slab: 3, shapes.lump: 2, shapes.roll: 1})(rng))
-    palette, look, light, finish = paints.food_palette(rng), *rng.integers(2**31, size=3)
+    palette, look, light, finish = paints.food_palette(rng), *rng.integers(2**31, size=3).tolist()
     pose = rotation_z(rng.uniform(0, 7))
     steps = np.cumsum(rng.uniform(0.6, 1.4, bites))
     fronts = shape.half_mm[0] * (0.7 - 1.1 * steps / steps[-1])
@@ -147,7 +148,9 @@ def film(
     ]
 
 
-def _table_at(time_s: float, scenes: list[Scene], spans: list[tuple[float, float]]) -> np.ndarray:
+def _table_at(
+    time_s: float, scenes: list[Scene], spans: Sequence[tuple[float, float]]
+) -> np.ndarray:
     index = int(np.argmin([max(start - time_s, time_s - end) for start, end in spans]))
     outside_s = max(spans[index][0] - time_s, time_s - spans[index][1])
     if outside_s <= 0:

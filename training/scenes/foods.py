@@ -283,9 +283,9 @@ def morsel(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     if kind in ("stick", "strand"):
         thin = kind == "strand"
         along = np.linspace(-1, 1, 9 if thin else 4) * rng.uniform(15, 35)
-        half = rng.uniform(1.2, 2.2) if thin else rng.uniform(3, 6)
+        radius = rng.uniform(1.2, 2.2) if thin else rng.uniform(3, 6)
         path = np.stack([along, along**2 * rng.uniform(0, 0.04 if thin else 0.008), along * 0], 1)
-        return rod(path, half, half, sides=rng.choice([4, 6]))
+        return rod(path, radius, radius, sides=int(rng.choice([4, 6])))
     half = {
         "grain": np.array([1.8, 1, 0.9]) * rng.uniform(1.4, 2.2),
         "bean": np.array([rng.uniform(1, 1.7), 1, 0.9]) * log_uniform(rng, 3.5, 10),

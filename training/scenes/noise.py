@@ -1,14 +1,12 @@
 """Smooth random fields over space, for textures and irregular shapes."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 Field = Callable[[np.ndarray], np.ndarray]
-Choice = TypeVar("Choice")
 
 _CELL = 8
 _TILE = cv2.resize(
@@ -51,6 +49,6 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def pick(rng: np.random.Generator, weighted: Mapping[Choice, float]) -> Choice:
+def pick[Choice](rng: np.random.Generator, weighted: Mapping[Choice, float]) -> Choice:
     weights = np.array(list(weighted.values()), float)
     return list(weighted)[rng.choice(len(weights), p=weights / weights.sum())]

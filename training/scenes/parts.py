@@ -28,7 +28,7 @@ class Part:
     haze: float | None = None
     """For glass: how much it hides when seen square on."""
 
-    def moved(self, offset: ArrayLike, rotation: np.ndarray | None = None) -> "Part":
+    def moved(self, offset: ArrayLike, rotation: np.ndarray | None = None) -> Part:
         rotation = np.eye(3) if rotation is None else rotation
         offset, paint = np.asarray(offset, float), self.paint
         return replace(

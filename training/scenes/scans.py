@@ -63,7 +63,7 @@ class Scans:
     cutouts: tuple[Cutout, ...] = ()
 
     @classmethod
-    def read(cls, folder: Path) -> "Scans":
+    def read(cls, folder: Path) -> Scans:
         return cls(
             tuple(_fruit(_load(folder, name)) for name in FRUIT.split()),
             tuple(_swatch(_load(folder, name), *square) for name, *square in SWATCHES),

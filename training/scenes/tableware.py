@@ -41,7 +41,7 @@ class Dish:
         bare = Vessel(length_mm, length_mm / self.narrowing, self.depth_mm, self.squareness)
         return bare.holding(self.volume_ml(self.depth_mm))
 
-    def sized(self, radius_mm: float) -> "Dish":
+    def sized(self, radius_mm: float) -> Dish:
         lengths = ("radius_mm", "depth_mm", "radii_mm", "heights_mm")
         factor = radius_mm / self.radius_mm
         return replace(self, **{name: getattr(self, name) * factor for name in lengths})
@@ -193,7 +193,7 @@ def oddment(rng: np.random.Generator) -> Part:
     for _ in range(rng.integers(3)):
         paint = paints.patches(rng, paint, paints.any_colour(rng), log_uniform(rng, 3, 30), 0.5, 9)
     if rng.random() < 0.65:
-        half_mm, crumple_mm = rng.uniform(18, 70, 2), rng.choice([0, 0, 5])
+        half_mm, crumple_mm = rng.uniform(18, 70, 2), int(rng.choice([0, 0, 5]))
         return sheet(rng, half_mm, paint, Label.FOREIGN, crumple_mm).moved([0, 0, 4])
     radii = np.array([1, 1, 0.9, 0.45, 0.42, 0.42, 0.01]) * rng.uniform(18, 36)
     heights = np.array([0, 0.6, 0.72, 0.86, 0.9, 1, 1]) * rng.uniform(60, 190)

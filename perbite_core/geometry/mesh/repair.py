@@ -172,8 +172,8 @@ def _meshfix(component: Surface, whole: Surface) -> Surface:
     fixed = Surface(vertices.reshape(-1, 3), faces.reshape(-1, 3).astype(np.int64))
     # Area notices a plugged ring or a lost limb, even where the volume hardly changes.
     faithful = fixed.is_closed and np.allclose(
-        [abs(fixed.signed_volume), fixed.areas.sum()],
-        [abs(component.signed_volume), component.areas.sum()],
+        [abs(fixed.signed_volume), float(fixed.areas.sum())],
+        [abs(component.signed_volume), float(component.areas.sum())],
         rtol=MAX_MESHFIX_CHANGE,
         atol=0,
     )

@@ -35,12 +35,12 @@ class Surface:
     faces: Indices
 
     @classmethod
-    def of(cls, mesh: trimesh.Trimesh) -> "Surface":
+    def of(cls, mesh: trimesh.Trimesh) -> Surface:
         vertices = np.array(mesh.vertices, dtype=np.float64).reshape(-1, 3)
         return cls(vertices, np.array(mesh.faces, dtype=np.int64).reshape(-1, 3))
 
     @classmethod
-    def joined(cls, parts: list["Surface"]) -> "Surface":
+    def joined(cls, parts: list[Surface]) -> Surface:
         vertices: list[Floats] = [np.empty((0, 3))]
         faces: list[Indices] = [np.empty((0, 3), dtype=np.int64)]
         offset = 0
@@ -111,25 +111,25 @@ class Surface:
             len(self.vertices), self.faces[:, :2].ravel(), self.faces[:, 1:].ravel()
         )
 
-    def components(self) -> list["Surface"]:
+    def components(self) -> list[Surface]:
         labels = self.vertex_components[self.faces[:, 0]]
         order = np.argsort(labels, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
         return [self.only(group) for group in groups if len(group)]
 
-    def only(self, chosen: Mask | Indices) -> "Surface":
+    def only(self, chosen: Mask | Indices) -> Surface:
         """The chosen faces and the vertices that they use."""
         used, faces = np.unique(self.faces[chosen], return_inverse=True)
         return Surface(self.vertices[used], faces.reshape(-1, 3))
 
-    def flipped(self) -> "Surface":
+    def flipped(self) -> Surface:
         return Surface(self.vertices, self.faces[:, ::-1])
 
     def sample(self, count: int) -> Floats:
         """(count, 3) points, uniform by area and the same each time."""
         return np.asarray(trimesh.sample.sample_surface(self.to_trimesh(), count, seed=0)[0])
 
-    def split_edges(self, chosen: Mask, points: Floats) -> "Surface":
+    def split_edges(self, chosen: Mask, points: Floats) -> Surface:
         """Put a new vertex on each chosen undirected edge, and divide the faces beside it."""
         new = np.full(len(chosen), -1)
         new[chosen] = len(self.vertices) + np.arange(len(points))

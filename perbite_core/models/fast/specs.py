@@ -65,7 +65,7 @@ class PriorSpec(ModelSpec):
     def weight_sources(self) -> tuple[Weights, ...]:
         return (Weights(self.dino_weights),)
 
-    def load(self, device: str) -> "DinoPrior":
+    def load(self, device: str) -> DinoPrior:
         from perbite_core.models.fast.prior import DinoPrior
 
         return DinoPrior(self.weight_sources()[0].fetch(), device, self.precision)

@@ -69,7 +69,7 @@ def food_from_points(
             )
         band_px = edge_band_px(plate_mask, food_mask)
         mesh = _solid(_FoodDepth.of(points, food_mask, band_px, fit, camera), plate, camera)
-        mesh.apply_translation([0, 0, -profile_mm.min()])
+        mesh.apply_translation([0, 0, -float(profile_mm.min())])
     doubts = {
         "depth_missing": known_share < 0.9,
         "depth_noisy": fit.error_mm > 0.01 * plate.radius_mm,
@@ -98,7 +98,7 @@ class _FoodDepth:
     @classmethod
     def of(
         cls, points: Floats, food_mask: Mask, band_px: float, fit: PlateFit, camera: Camera
-    ) -> "_FoodDepth":
+    ) -> _FoodDepth:
         (window,) = ndimage.find_objects(food_mask.astype(np.uint8))
         origin_px = np.array([window[1].start, window[0].start]) - 2.0
         mask = np.pad(food_mask[window], 2)
@@ -184,7 +184,7 @@ def _solid(food: _FoodDepth, plate: Vessel, camera: Camera) -> trimesh.Trimesh:
     hidden_mm = np.minimum(behind_mm, inset_px * depth_mm / camera.intrinsics.focal_px)
     likely = _occupancy(hidden_mm > 0, tops, dome_reach * layer_mm / cell_mm)
     # The lower the camera, the more of an undercut it sees for itself.
-    band = 0.01 * plate.radius_mm / layer_mm
+    band = float(0.01 * plate.radius_mm / layer_mm)
     undersides = _undercut(tops, lows, layer_mm / cell_mm, band) * max(1 - 1.7 * dome_reach, 0)
     likely *= np.clip(np.arange(_LAYERS) + 1 - undersides[..., None], 0, 1)
     # Cells that a point merely touches overstate the footprint, so the level is set above half.
@@ -209,7 +209,7 @@ def _occupancy(hidden: Mask, tops: Floats, dome_reach: float) -> Floats:
     runs, _ = ndimage.label(tops > 0, structure=[[0, 0, 0], [1, 1, 1], [0, 0, 0]])
     for across, run in ndimage.find_objects(runs):
         strip, last = across.start, run.stop - 1
-        skyline = min(tops[strip, max(last - 1, run.start) : run.stop].max(), _LAYERS - 1)
+        skyline = min(float(tops[strip, max(last - 1, run.start) : run.stop].max()), _LAYERS - 1)
         filled = (hidden[strip] & below[strip])[run]
         near_side = np.where(filled.any(axis=0), filled.argmax(axis=0), len(filled))
         # Just under the skyline, since a level top has no one near edge at its own height.

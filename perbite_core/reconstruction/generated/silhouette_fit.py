@@ -133,7 +133,7 @@ class _Target:
     """The mask in a square window, indexed by x and then y."""
 
     @classmethod
-    def of(cls, food_mask: Mask, camera: Camera, plate: Vessel) -> "_Target":
+    def of(cls, food_mask: Mask, camera: Camera, plate: Vessel) -> _Target:
         if food_mask.sum() < 30:
             raise Unmeasurable(
                 "Too little food shows in the photo to size its mesh. "
@@ -163,7 +163,7 @@ class _Target:
         for _ in range(3):
             offsets_mm = scales[:, None, None] * rotated
             seen_px = self.camera.project(offsets_mm + self.rest(offsets_mm, aims_px)[:, None])
-            support_px = np.max(_DIRECTIONS @ seen_px.transpose(0, 2, 1), axis=2)
+            support_px = np.asarray(_DIRECTIONS @ seen_px.transpose(0, 2, 1), float).max(axis=2)
             seen_middle_px, seen_radius_px = _middle_and_radius(support_px)
             growth = radius_px / seen_radius_px
             scales = scales * growth
@@ -190,7 +190,7 @@ class _Target:
         corners = ((self.camera.project(vertices_mm) - self.origin_px) * self.zoom)[surface.faces]
         seen = np.isfinite(rasterise(corners, np.zeros(surface.faces.shape), _SIDE_PX)[0])
         iou = self.coverage[seen].sum() / np.maximum(self.coverage, seen).sum()
-        return float(iou), float(np.sqrt(self.coverage.sum() / max(seen.sum(), 1)))
+        return float(iou), float(np.sqrt(self.coverage.sum() / max(int(seen.sum()), 1)))
 
 
 def _middle_and_radius(support_px: Floats) -> tuple[Floats, Floats]:

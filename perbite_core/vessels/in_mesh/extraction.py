@@ -40,7 +40,7 @@ def food_on_plate(
     mend(cleanup)
     # A scan of the top alone ends at the rim. Patching that border would put a lid on the plate.
     half_size = cleanup.surface.size / 2
-    patched = fill_holes(cleanup.surface, lambda rim: np.ptp(rim, axis=0).max() < half_size)
+    patched = fill_holes(cleanup.surface, lambda rim: bool(np.ptp(rim, axis=0).max() < half_size))
     added_area = patched.areas.sum() - cleanup.surface.areas.sum()
     cleanup.apply("fill_holes", patched)
     if cleanup.surface.is_closed:

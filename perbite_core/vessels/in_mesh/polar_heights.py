@@ -20,7 +20,7 @@ class PolarHeights:
     top: Floats
     bottom: Floats
 
-    def flipped(self) -> "PolarHeights":
+    def flipped(self) -> PolarHeights:
         """After half a turn about the x axis."""
         return PolarHeights(-self.bottom[:, ::-1], -self.top[:, ::-1])
 

@@ -42,9 +42,9 @@ class RimFrame:
     radius: float
 
     def local(self, points: Floats) -> Floats:
-        return (points - self.centre) @ self.axes.T / self.radius
+        return np.asarray((points - self.centre) @ self.axes.T / self.radius)
 
-    def flipped(self) -> "RimFrame":
+    def flipped(self) -> RimFrame:
         return RimFrame(self.centre, self.axes * [[1], [-1], [-1]], self.radius)
 
 

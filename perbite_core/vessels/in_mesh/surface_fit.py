@@ -162,7 +162,11 @@ def _refuse_stacked(level: Floats, profile: Floats, even: Mask) -> None:
 
 def _warp(top: Floats, on_plate: Mask, slope: Floats) -> Floats:
     """Tilt, saddle-shaped bending, and a wall that is slightly off centre or oval."""
-    radial = {1: [RADII, RADII**3, slope], 2: [RADII**2, RADII**4, slope], 3: [RADII**3]}
+    radial: dict[int, list[Floats]] = {
+        1: [RADII, RADII**3, slope],
+        2: [RADII**2, RADII**4, slope],
+        3: [RADII**3],
+    }
     terms = np.stack(
         [
             np.outer(shape, wave(order * ANGLES))
