@@ -1,6 +1,7 @@
 """From the dish head's votes over a whole photo to a box for each dish."""
 
 import numpy as np
+from scipy import ndimage
 
 from perbite_core.arrays import Floats
 from perbite_core.geometry.roi import Roi
@@ -10,6 +11,8 @@ from perbite_core.records.predictions import Proposal
 MOST_DISHES = 16
 _LEAST_SUPPORT = 0.16
 """The votes for a box, over the patches within it."""
+_LEAST_FOOD_PROBABILITY, _LEAST_FOOD_SHARE = 0.15, 0.002
+"""Of a pixel, and of the photo. Low, since each box is then looked at closely."""
 
 
 def boxes_voted(shares: Floats, boxes: Floats, quality: Floats) -> list[tuple[Floats, int]]:
@@ -32,6 +35,21 @@ def boxes_voted(shares: Floats, boxes: Floats, quality: Floats) -> list[tuple[Fl
         if support > 1 + _LEAST_SUPPORT * patches:
             found.append((box, 1 + int(shares[1:, voters].sum(axis=1).argmax())))
     return found
+
+
+def boxes_of_other_food(food: Floats, voted: list[tuple[Floats, int]]) -> list[tuple[Floats, int]]:
+    """For food on none of the dishes voted for, since a roll covers too few patches to win."""
+    dishes = [box.reshape(2, 2) for box, kind in voted if kind != labels.Proposal.TRAY]
+    pieces, _ = ndimage.label(food > _LEAST_FOOD_PROBABILITY)
+    found: list[tuple[Floats, int]] = []
+    for number, (rows, columns) in enumerate(ndimage.find_objects(pieces), 1):
+        box = np.array([columns.start, rows.start, columns.stop, rows.stop]) / len(food)
+        centre = (box[:2] + box[2:]) / 2
+        offsets = ((centre - one.mean(axis=0)) / np.ptp(one, axis=0) for one in dishes)
+        is_on_a_dish = any(np.linalg.norm(offset) < 0.5 for offset in offsets)
+        if not is_on_a_dish and np.mean(pieces == number) > _LEAST_FOOD_SHARE:
+            found.append((box, labels.Proposal.LOOSE))
+    return found[: MOST_DISHES - len(voted)]
 
 
 def proposal(box: Floats, kind: int, shape: tuple[int, ...]) -> Proposal:
