@@ -65,7 +65,9 @@ def generated(rng: np.random.Generator, scans: Scans) -> Iterator[Example]:
         for number, laid in enumerate(table.dishes, 1)
         if is_worth_a_crop(number, laid)
     }
-    for number in rng.permutation(list(boxes))[:2].tolist():
+    # Dishes with several foods are the rarest, and teach the most.
+    odds = {n: rng.random() * len({p.food for p in table.dishes[n - 1].parts}) for n in boxes}
+    for number in sorted(boxes, key=odds.__getitem__)[-2:]:
         roi = jittered(rng, Roi.around(boxes[number], labels.DISH_MARGIN))
         seen, inside, truth = photograph(roi)
         truth |= _of_dish(

@@ -68,7 +68,7 @@ def _foods(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
     same, counted = ids[:, None] == ids[..., None], (ids[:, None] > 0) & (ids[..., None] > 0)
     errors = _bce(8 * (unit.mT @ unit - 0.6), same.float(), reduction="none")
     figures["foods apart"] = _mean(errors, counted & ~same)
-    return 0.1 * (figures["foods apart"] + _mean(errors, counted & same))
+    return 0.3 * (figures["foods apart"] + _mean(errors, counted & same))
 
 
 def _proposals(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
@@ -79,7 +79,12 @@ def _proposals(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
     weights = ((areas + 8) / 300).rsqrt().gather(1, flat).view_as(instance) * known
     weights = weights * (1 - 0.7 * batch["framing"][:, 0, None, None])
     wanted = batch["proposals"].gather(1, flat).view_as(instance)
-    missed = _mean(functional.cross_entropy(found.proposals, wanted, reduction="none"), weights)
+    logs = found.proposals.log_softmax(1)
+    errors = functional.nll_loss(logs, wanted, reduction="none")
+    # A real photo's labels do not tell a tray from the table.
+    untold = batch["up"][:, 0, None, None].isnan() & (wanted == Proposal.NOTHING)
+    tray_or_table = logs[:, Proposal.NOTHING].logaddexp(logs[:, Proposal.TRAY])
+    missed = _mean(torch.where(untold, -tray_or_table, errors), weights)
 
     voters = instance[:, ::2, ::2].flatten(1)
     true = batch["boxes"].gather(1, voters[..., None].expand(-1, -1, 4))

@@ -38,7 +38,16 @@ def fill(rng: np.random.Generator, dish: Dish, scans: Scans, kind: str, level: f
     real = kind != "drink" and bool(scans.cutouts) and rng.random() < 0.45
     paint = _photo(rng, scans, radius_mm) if real else _paint(rng, base, palette, kind, scans)
     gloss, bump = (0.1, 0.3) if kind == "heap" else (log_uniform(rng, 0.1, 1), 0)
-    parts = [Part(*skin(np.concatenate([sides, rings])), paint, Label.FOOD, gloss, bump, food=1)]
+    parts = [
+        Part(
+            *skin(np.concatenate([sides, rings])),
+            paint,
+            Label.FOOD,
+            gloss,
+            bump,
+            food=int(not real),
+        )
+    ]
     area_mm2 = 4 * superellipse.box_share(dish.squareness) * radius_mm**2 / dish.narrowing
     rise_mm = np.average(rings[..., 2].mean(axis=1), weights=out) - level_mm
     toppings = {"drink": 0, "soup": pick(rng, {0: 5, 1: 2, 2: 1.5, 3: 1})}.get(

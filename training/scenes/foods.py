@@ -11,7 +11,7 @@ from perbite_core.models.fast.labels import Label
 from training.scenes import paints, shapes
 from training.scenes.noise import Field, log_uniform, lookup, noise, pick
 from training.scenes.parts import Part, lattice, rod, rotation_z
-from training.scenes.scans import Scans
+from training.scenes.scans import Cutout, Scans
 
 _BALL = trimesh.creation.icosphere(1)
 
@@ -28,7 +28,7 @@ def serving(
 
     With `eater`, a second generator, it is what is left of the meal that `rng` would serve.
     """
-    cooked = rng.random() < 0.33
+    cooked = rng.random() < (0.55 if scans.cutouts else 0.33)
     count = pick(rng, {1: 2, 2: 2, 3: 3, 4: 1.5} if cooked else {1: 7, 2: 1.5, 3: 0.6})
     parts, phase = [], rng.uniform(0, 2 * np.pi)
     for index, seed in enumerate(rng.integers(2**31, size=count)):
@@ -41,20 +41,24 @@ def serving(
         room_mm = radius_mm * (0.95 if count == 1 else 0.6)
         colours = palette or paints.food_palette(own)
         kinds = {"piece": 2.5, "heap": 3.5} if cooked else {"piece": 15, "heap": 1}
-        kind = pick(own, kinds | {"scatter": 0.8, "several": 1, "real": 6 * bool(scans.cutouts)})
+        photos = {"real": 4 / count, "real part": 2.5 * count} if scans.cutouts else {}
+        kind = pick(own, kinds | {"scatter": 0.8, "several": 1} | photos)
         # Some food comes back untouched.
         biter = eater if eater and eater.random() < 0.93 else None
         if kind == "piece":
             food = set_down(hand, piece(own, colours, scans, room_mm, biter), centre, floor)
-        elif kind == "real":
-            food = [relief(own, scans, centre, room_mm * own.uniform(0.45, 1), floor)]
+        elif kind in photos:
+            cutout = scans.cutouts[own.integers(len(scans.cutouts))]
+            cutout = cutout.part(own) if kind == "real part" else cutout
+            food = [relief(own, cutout, centre, room_mm * own.uniform(0.45, 1), floor)]
         elif kind == "several":
             each = piece(own, colours, scans, own.uniform(12, 30))
             food = _several(own, hand, each, centre, room_mm, floor, biter)
         else:
             room_mm *= 0.75 * (biter.uniform(0.4, 0.95) if biter else 1)
             food = heap(own, colours, scans, centre, room_mm, floor, kind == "scatter")
-        parts += [replace(part, food=index + 1) for part in food]
+        # A whole photo may be of several foods.
+        parts += [replace(part, food=(index + 1) * (kind != "real")) for part in food]
     return parts
 
 
@@ -230,10 +234,10 @@ def strewn(
 
 
 def relief(
-    rng: np.random.Generator, scans: Scans, centre: np.ndarray, radius_mm: float, floor: Field
+    rng: np.random.Generator, cutout: Cutout, centre: np.ndarray, radius_mm: float, floor: Field
 ) -> Part:
     """A photo of real food, with its own outline, over a low dome. It has no true volume."""
-    cutout, side = scans.cutouts[rng.integers(len(scans.cutouts))], 96
+    side = 96
     inside = cv2.resize(cutout.mask.astype("f"), (side, side), interpolation=cv2.INTER_AREA) > 0.5
     inwards = cv2.distanceTransform(inside.astype(np.uint8), cv2.DIST_L2, 3)
     heights = np.tanh(inwards / rng.uniform(3, 14)) * radius_mm * rng.uniform(0.08, 0.35)
@@ -248,6 +252,16 @@ def relief(
     part = Part(vertices, faces[inside.ravel()[faces].all(axis=1)], paint, Label.FOOD, 0.03)
     part = part.moved(centre, rotation_z(rng.uniform(0, 7)))
     return replace(part, vertices=part.vertices + np.outer(floor(part.vertices), [0, 0, 1]))
+
+
+def stuck_grains(rng: np.random.Generator, floor: Field, radius_mm: float) -> Part:
+    """Too few and too small to be picked up, and so a part of the dish."""
+    grain = trimesh.creation.icosahedron()
+    each = np.array(grain.vertices) * [1.8, 1, 0.9] * rng.uniform(0.7, 2), np.array(grain.faces)
+    spots = rng.uniform(-0.6, 0.6, (int(log_uniform(rng, 3, 45)), 3)) * [radius_mm, radius_mm, 0]
+    palette = paints.PALE if rng.random() < 0.55 else paints.food_palette(rng)
+    grains = strewn(rng, palette, paints.colour(rng, palette), each, spots, floor, False)
+    return replace(grains, label=Label.PLATE)
 
 
 def scraps(rng: np.random.Generator, floor: Field, radius_mm: float) -> list[Part]:

@@ -153,6 +153,23 @@ def smeared(
     return paint
 
 
+def puddled(
+    rng: np.random.Generator, below: Paint, radius_mm: float, middle_mm: ArrayLike = 0
+) -> Paint:
+    """Thin gravy that has run together: even, with a sharp edge, and often along the wall."""
+    shore, sauce = noise(rng, radius_mm * rng.uniform(0.3, 0.9), 3), colour(rng, SAUCE)
+    threshold, density = rng.uniform(-1, 0.6), log_uniform(rng, 0.35, 1.5)
+    ring = rng.choice([0, rng.uniform(0.4, 0.65)])
+
+    def paint(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+        out = np.linalg.norm(points[:, :2] - np.asarray(middle_mm), axis=1) / radius_mm
+        depth = 0.8 * shore(points) - threshold - (7 + 20 * ring) * (out - ring) ** 2
+        film = np.clip(8 * depth, 0, 1) * np.clip(0.6 + 0.4 * depth, 0, 1.2) * density
+        return below(points, faces) * sauce ** film[:, None]
+
+    return paint
+
+
 def filmed(rng: np.random.Generator, below: Paint, rgb: np.ndarray, up_to_mm: float) -> Paint:
     """What soup leaves on a wall as its level falls."""
     drips, strength = noise(rng, np.array([1, 1, 4]) * rng.uniform(3, 14)), rng.uniform(0.1, 0.6)

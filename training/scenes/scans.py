@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import trimesh
 
-from training.scenes.noise import lookup
+from training.scenes.noise import lookup, noise
 from training.scenes.rays import Hits, RayScene
 
 # The foods behind the rendered benchmark are left out, so that it stays unseen.
@@ -54,6 +54,26 @@ class Cutout:
 
     colours: np.ndarray
     mask: np.ndarray
+
+    def part(self, rng: np.random.Generator) -> Cutout:
+        """A rounded part whose colour is even, and which so is as a rule of one food."""
+        half = int(rng.uniform(32, 60))
+        colours = np.pad(self.colours, ((half, half), (half, half), (0, 0)), "reflect")
+        mask, across = np.pad(self.mask, half), np.linspace(-1, 1, 2 * half)
+        points = np.dstack([*np.meshgrid(across, across), np.zeros((2 * half, 2 * half))])
+        wobble = noise(rng, 0.7, 3)(points.reshape(-1, 3)).reshape(points.shape[:2])
+        disc = np.linalg.norm(points, axis=2) + 0.1 * wobble < 0.85
+
+        def at(top: int, left: int) -> Cutout:
+            square = np.s_[top : top + 2 * half, left : left + 2 * half]
+            return Cutout(colours[square], mask[square] & disc)
+
+        def unevenness(one: Cutout) -> float:
+            blurred = cv2.GaussianBlur(one.colours, (0, 0), half / 5)
+            return float(blurred[one.mask].std(axis=0).sum() / one.mask.mean())
+
+        spots = rng.choice(np.argwhere(self.mask), 6)
+        return min((at(*spot) for spot in spots), key=unevenness)
 
 
 @dataclass(frozen=True)

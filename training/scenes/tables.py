@@ -60,8 +60,8 @@ class Table:
 
 def any_table(rng: np.random.Generator, scans: Scans) -> Table:
     layout = pick(rng, {"single": 46, "setting": 19, "tray": 25, "box": 10, "bare": 3})
-    first = {"plate": 5, "deep": 1.3, "bowl": 3.5, "cup": 0.9, "loose": 0.4}
-    others = {"plate": 2.5, "deep": 1, "bowl": 3.5, "cup": 2, "loose": 1.3, "covered": 0.6}
+    first = {"plate": 7.5, "deep": 1.8, "bowl": 3.5, "cup": 0.9, "loose": 0.4}
+    others = {"plate": 3.5, "deep": 1, "bowl": 3.5, "cup": 2, "loose": 1.3, "covered": 0.6}
     count = {"single": pick(rng, {1: 8, 2: 1, 3: 0.5}), "box": pick(rng, {1: 3, 2: 1, 3: 1})}.get(
         layout, int(rng.integers(2, 6)) * (layout != "bare")
     )
@@ -157,8 +157,10 @@ def _contents(
     eater = rng if rng.random() < 0.4 else None
     palette = paints.PALE if rng.random() < 0.08 else None
     food = [] if what == "bare" else serve(rng, dish.floor, room_mm, scans, palette, eater)
-    if kind != "cup" and rng.random() < 0.08:
+    if kind != "cup" and rng.random() < 0.13:
         food += foods.scraps(rng, dish.floor, room_mm)
+    if kind != "cup" and rng.random() < (0.5 if what == "bare" else 0.2):
+        food.append(foods.stuck_grains(rng, dish.floor, room_mm))
     return food, None
 
 
@@ -167,7 +169,14 @@ def _soiled(
 ) -> Paint:
     if filled and rng.random() < 0.5:
         return paints.filmed(rng, paint, filled.colour, rng.uniform(filled.level_mm, dish.depth_mm))
-    return paints.smeared(rng, paint, dish.radius_mm) if rng.random() < 0.5 else paint
+    return _sauced(rng, paint, dish.radius_mm, np.zeros(2))
+
+
+def _sauced(rng: np.random.Generator, paint: Paint, radius_mm: float, at_mm: np.ndarray) -> Paint:
+    for stain, probability in ((paints.puddled, 0.22), (paints.smeared, 0.45)):
+        if rng.random() < probability:
+            paint = stain(rng, paint, radius_mm, at_mm)
+    return paint
 
 
 def _loose(rng: np.random.Generator, scans: Scans) -> Laid:
@@ -192,10 +201,11 @@ def _box(rng: np.random.Generator, scans: Scans, white: bool) -> Laid:
     paint = paints.plate_paint(rng, lambda points: np.full(len(points), 9.0), white or metal)
     for index, (dish, middle_mm) in enumerate(hollows):
         parts, filled = _contents(rng, dish, "well", scans)
-        food += [replace(one.moved(middle_mm), food=one.food + 5 * index) for one in parts]
+        food += [
+            replace(one.moved(middle_mm), food=one.food and one.food + 5 * index) for one in parts
+        ]
         wells.append(Well(dish, middle_mm, filled))
-        if rng.random() < 0.4:
-            paint = paints.smeared(rng, paint, 1.5 * dish.radius_mm, middle_mm[:2])
+        paint = _sauced(rng, paint, 1.4 * dish.radius_mm, middle_mm[:2])
     pressed = tableware.pressed(box, hollows, paint, metal)
     return Laid(Kind.COMPARTMENTS, box, [pressed, *food], tuple(wells))
 

@@ -1,0 +1,1 @@
+"""What foods weigh and contain."""
