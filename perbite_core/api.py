@@ -1,7 +1,8 @@
 """Measuring one item from Python, with no Ray and no run folder."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import pairwise
 from os import PathLike, fspath
 from pathlib import Path
@@ -9,15 +10,20 @@ from typing import Any
 
 from perbite_core.errors import InputRefused
 from perbite_core.execution.inline import InlineRunner
+from perbite_core.execution.planning import study_record
 from perbite_core.inputs import quantities
+from perbite_core.inputs.columns import PAIR
 from perbite_core.inputs.files import FileFinder
+from perbite_core.inputs.foods import FoodTable, read_foods, with_foods
 from perbite_core.inputs.manifest import NO_SIZE
 from perbite_core.inputs.tableware import Tableware, read_tableware
 from perbite_core.models.loaded import prepare_models
 from perbite_core.records.results import StateResult
-from perbite_core.records.study import VIDEO_SUFFIXES, Item, Sizes, State, View
+from perbite_core.records.study import VIDEO_SUFFIXES, Item, Sizes, State, Study, View
 from perbite_core.settings import Settings
 from perbite_core.store.eaten import eaten
+from perbite_core.store.meal import Records, meal_rows
+from perbite_core.store.schema import line_of
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,17 @@ class PairResult:
 class Measurement:
     states: tuple[StateResult, ...]
     pairs: tuple[PairResult, ...]
+    _rows: Callable[[str], Records] = field(repr=False, compare=False)
+
+    @cached_property
+    def foods(self) -> Records:
+        """Its rows of `food_intake`."""
+        return self._rows("food_intake")
+
+    @cached_property
+    def intake(self) -> dict[str, Any]:
+        """Its row of `intake`."""
+        return self._rows("intake")[0]
 
 
 def measure(
@@ -48,6 +65,9 @@ def measure(
     *,
     tableware: str | PathLike[str] | None = None,
     pieces: str | None = None,
+    foods: str | PathLike[str] | None = None,
+    served: str = "",
+    leftovers: bool = False,
     camera_height_mm: float | str | None = None,
     plate_depth_mm: float | str | None = None,
     focal_35mm: float | None = None,
@@ -57,6 +77,7 @@ def measure(
     """The volumes in one meal, from a photo of each of its states in order.
 
     `tableware` is a table of it, and `pieces` are the names of this meal's, parted by `;`.
+    `foods` and `served` are the same for food. `leftovers` says that a lone photo is of those.
     Lengths are millimetres, or text with a unit such as "24cm". Input that cannot be used raises
     `InputRefused`; a photo that cannot be measured gives a state with an `error`.
     """
@@ -67,6 +88,8 @@ def measure(
         raise InputRefused("Give a list of photos: one for each state, in order.")
     if any(Path(photo).suffix.lower() in VIDEO_SUFFIXES for photo in photos):
         raise InputRefused("This takes photos. For a video, give its folder to `perbite run`.")
+    if leftovers and len(photos) > 1:
+        raise InputRefused("Leftovers alone are measured from one photo.")
     if pieces and not tableware:
         raise InputRefused("Pieces are named from a table of tableware. Give that table too.")
     table = read_tableware(Path(tableware)) if tableware else Tableware({}, [])
@@ -81,17 +104,34 @@ def measure(
         on_message(f"{NO_SIZE}.")
     focal_35mm = quantities.FOCAL_35MM.parse_optional(focal_35mm)
     finder = FileFinder(Path.cwd())
-    names = ["before", "after"][: len(photos)] if len(photos) <= 2 else range(len(photos))
+    names = PAIR[leftovers:][: len(photos)] if len(photos) <= 2 else range(len(photos))
     states = tuple(
-        State(str(name), (View(finder.find(fspath(photo)), focal_35mm),))
+        State(str(name), (View(finder.find(fspath(photo)), focal_35mm),), labels={"food": served})
         for name, photo in zip(names, photos, strict=True)
     )
+    menu = read_foods(Path(foods)) if foods else FoodTable()
+    if menu.foods and not (served or menu.examples.photos):
+        raise InputRefused("The food table has no example photos, so say what was served.")
+    study = with_foods(Study((Item("", states, sizes),)), menu, settings.segmenter.reads_names)
+    for note in study.notes:
+        on_message(note)
     prepare_models(settings.models(), on_message)
 
-    runner, item = InlineRunner(), Item("", states, sizes)
+    runner, (item,) = InlineRunner(), study.items
     results = runner.finish(measure_item(item, settings, [runner] * len(states)))
     amounts = eaten([vars(one) for one in results])
-    return Measurement(tuple(results), tuple(map(_pair, pairwise(results), amounts, strict=True)))
+    pairs = tuple(map(_pair, pairwise(results), amounts, strict=True))
+    return Measurement(tuple(results), pairs, partial(_rows, study, results))
+
+
+def _rows(study: Study, results: list[StateResult], relation: str) -> Records:
+    placed = {"item": "", "menu": study.items[0].menu.names}
+    lines = [
+        line_of(one) | placed | {"state_id": n, "position": n, "status": one.status}
+        for n, one in enumerate(results)
+    ]
+    rows = meal_rows(lines, study_record(study) | {"label_names": []}, relation)
+    return [{name: row[name] for name in row if name not in ("item", "state_id")} for row in rows]
 
 
 def _pair(states: tuple[StateResult, StateResult], amount: dict[str, Any]) -> PairResult:

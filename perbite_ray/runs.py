@@ -11,7 +11,7 @@ import duckdb
 
 from perbite_core.errors import InputRefused, PerBiteError
 from perbite_core.execution.launch import Launch
-from perbite_core.inputs.foods import with_food_table
+from perbite_core.inputs.foods import FoodTable, read_foods, with_foods
 from perbite_core.inputs.manifest import read_study
 from perbite_core.inputs.quantities import CAMERA_HEIGHT_MM, PLATE_DIAMETER_MM
 from perbite_core.inputs.tableware import read_tableware
@@ -66,7 +66,8 @@ def run(
         camera_height_mm=CAMERA_HEIGHT_MM.parse_optional(camera_height_mm),
         estimates_scale=settings.estimates_scale,
     )
-    study = with_food_table(study, Path(foods)) if foods else study
+    table = read_foods(Path(foods)) if foods else FoodTable()
+    study = with_foods(study, table, settings.segmenter.reads_names)
     has_photos = any(item.video or state.views for item in study.items for state in item.states)
     models = settings.models() if has_photos else []
 

@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from perbite_core.errors import InputRefused, PerBiteError
-from perbite_tui.commands import measuring, pruning, reading, scoring, setting_up, showing, stopping
+from perbite_tui.commands import (
+    foods,
+    measuring,
+    pruning,
+    reading,
+    scoring,
+    setting_up,
+    showing,
+    stopping,
+)
 from perbite_tui.commands.options import Exit
 from perbite_tui.output import say
 
@@ -32,6 +41,7 @@ for command in (
     pruning.prune,
     scoring.score,
     measuring.demo,
+    foods.foods,
     setting_up.marker,
     setting_up.doctor,
     setting_up.fetch,

@@ -21,6 +21,12 @@ _SECTIONS = {
         SELECT item, dish, coalesce(tableware, kind) AS "is", before_ml, after_ml, consumed_ml,
             round(100 * consumed_share)::INT || '%' AS eaten, missing_reason
         FROM dish_intake QUALIFY count(*) OVER (PARTITION BY item) > 1 ORDER BY state_id, dish""",
+    "foods": """
+        SELECT item, food, before_ml, after_ml, consumed_ml,
+            round(100 * consumed_share)::INT || '%' AS eaten, consumed_g, wasted_g, consumed_kcal,
+            nullif(missing, 'single_state') AS missing
+        FROM _food_intake QUALIFY count(*) OVER (PARTITION BY state_id) > 1 OR served_g > 0
+        ORDER BY state_id, place""",
     "single states": """
         SELECT item, state, volume_ml, true_volume_ml, flags FROM _lines
         WHERE status = 'done' AND item NOT IN (SELECT item FROM _lines WHERE position = 1)

@@ -37,7 +37,8 @@ DIAMETER_MM = 240
 VESSEL = Vessel.round(DIAMETER_MM)
 SLAB_MM = 10
 TABLE, PLATE, FOOD, HAND = (20, 20, 120), (240, 240, 240), (220, 30, 30), (30, 200, 30)
-BOWL = (240, 240, 60)
+BOWL, BONE = (240, 240, 60), (160, 90, 30)
+FOODS = FOOD, (220, 30, 120), (220, 30, 210)
 
 
 def camera_at(elevation_deg=50.0, distance_mm=380.0, size=(640, 480), aim_mm=(0, 0, 0)):
@@ -122,7 +123,7 @@ def draw_study(folder: Path, items: int) -> Path:
 class ByColour:
     precision = "float32"
 
-    def segment(self, pixels, hints=()):
+    def segment(self, pixels, hints=(), names=()):
         return Instances([Instance(self._masks(pixels)[0], 1.0)], [])
 
     def survey(self, pixels):
@@ -136,10 +137,14 @@ class ByColour:
         dishes = connected_components(food | plate, 8)
         own = max(dishes, key=lambda one: roi.iou(Roi.around(one, 0.1)))
         masks = food & own, own & False, own, convex_hull(plate & own), own & False
+        masks += (masks[0] & (abs(pixels - np.array(BONE)).max(axis=2) < 25),)
         maps = DishMaps(*(16 * roi.crop(one.astype(np.float32), 160) - 8 for one in masks))
         bare = pixels[own & plate]
         kind = "loose" if len(bare) < 50 else "bowl" if np.median(bare[:, 2]) < 128 else "plate"
-        return Inspection(maps, looks(kind, self.up(own), masks[0].any()))
+        # A patch looks like the foods in it, which differ in how blue they are.
+        shades = [food & (abs(pixels[..., 2] - np.int32(one[2])) < 35) for one in FOODS]
+        features = roi.crop(np.dstack([*shades, ~food * 0.1]).astype(np.float32), 20)
+        return Inspection(maps, looks(kind, self.up(own), masks[0].any()), features)
 
     def up(self, dish):
         """As if the dish were round and the photo upright."""

@@ -20,6 +20,9 @@ class InlineRunner:
     async def on_demand(self, name: str, stage: Callable[..., Blob], *args: object) -> Blob:
         return DeferredBlob(name, partial(stage, *args))
 
+    async def shared[Output](self, stage: Callable[..., Output], *args: object) -> Output:
+        return stage(*args)
+
     async def together[Output](self, work: Iterable[Awaitable[Output]]) -> list[Output]:
         return [await one for one in work]
 

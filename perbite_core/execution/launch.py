@@ -12,7 +12,7 @@ import duckdb
 from perbite_core.errors import PerBiteError, Unmeasurable
 from perbite_core.execution import provenance
 from perbite_core.execution.keys import method_key
-from perbite_core.execution.planning import Plan
+from perbite_core.execution.planning import Plan, study_record
 from perbite_core.execution.stored_runner import Executor, RunContext, StoredRunner
 from perbite_core.records.results import DishResult, StateResult
 from perbite_core.records.study import Item, Study
@@ -54,7 +54,7 @@ class Launch:
             "code_sha256": self.code,
             "versions": provenance.versions(),
             "model_revisions": {k: v for sources in revisions.values() for k, v in sources.items()},
-            "label_names": study.label_names,
+            **study_record(study),
             "workers": [],
         }
         items = self._plan.numbered_items

@@ -1,14 +1,14 @@
 """A study as the journal's first lines: a place and a key for each of its states."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from perbite_core.execution.hashes import file_hashes
 from perbite_core.execution.keys import key_of
 from perbite_core.records.blobs import Blob
-from perbite_core.records.study import MAX_STATES, Item, Serving, State, Study
+from perbite_core.records.study import MAX_STATES, Item, Menu, Serving, State, Study
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.journal import state_counts
 from perbite_core.store.schema import InputFile, Line, Planned, line_of
@@ -28,7 +28,10 @@ class Plan:
     ) -> None:
         self._method_key = method_key
         paths = {path for item in study.items for one in item.states for path in _files(item, one)}
+        examples = {item.menu.examples for item in study.items}
+        paths |= {path for one in examples for _, path in one.photos}
         self._hashes = file_hashes(run, paths, tell)
+        self._menu_keys: dict[Menu, str] = {}
         found_before = state_counts(run) if bites else {}
         self.numbered_items: list[tuple[Item, int]] = []
         """Each with the `state_id` of its first state."""
@@ -61,6 +64,7 @@ class Plan:
                     state.truth.volume_ml,
                     None if item.serving == _NO_SERVING else item.serving,
                     tuple(InputFile(path.name, self._hashes[path]) for path in _files(item, state)),
+                    item.menu.names,
                 )
             )
             for position, state in enumerate(item.states)
@@ -73,7 +77,15 @@ class Plan:
             observed = self.file(item.video.path), item.video.focal_35mm
         else:
             observed = [self._observed(state) for state in item.states]
-        return key_of(self._method_key, item.sizes, observed)
+        return key_of(self._method_key, item.sizes, observed, self._menu_key(item.menu))
+
+    def _menu_key(self, menu: Menu) -> str:
+        """One name for the whole item is as a label is."""
+        if menu not in self._menu_keys:
+            photos = (one for one in menu.examples.photos if not menu.names or one[0] in menu.names)
+            examples = [(name, self._hashes[path]) for name, path in photos]
+            self._menu_keys[menu] = "" if menu.is_one_food else key_of(menu.names, examples)
+        return self._menu_keys[menu]
 
     def _observed(self, state: State) -> list[Any]:
         def blobs(*files: Path | Blob | None) -> list[Blob | None]:
@@ -81,6 +93,15 @@ class Plan:
 
         views = [(v.focal_35mm, blobs(v.image, v.food_mask, v.plate_mask)) for v in state.views]
         return [state.name, views, blobs(state.mesh, state.truth.mesh)]
+
+
+def study_record(study: Study) -> dict[str, Any]:
+    """What a run's relations need to know of the whole study."""
+    return {
+        "label_names": study.label_names,
+        "nutrient_names": study.nutrient_names,
+        "foods": list(map(asdict, study.foods)),
+    }
 
 
 def _files(item: Item, state: State) -> list[Path]:

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -43,6 +43,12 @@ class RunContext:
     revisions: Revisions
     file: Callable[[Path], Blob]
     on_state: Callable[[StateResult], None]
+    shared: dict[str, asyncio.Future[Any]] = field(default_factory=dict)
+    """The stages of the whole study, by key, from the moment that an item asks for them."""
+
+    @cached_property
+    def study_cache(self) -> StateCache:
+        return StateCache(self.run, "", "study")  # No item has that name.
 
 
 class StoredRunner:
@@ -57,15 +63,17 @@ class StoredRunner:
     ) -> Output:
         assert not kwargs, "Stages take their inputs by position."
         key = stage_key(stage, args, self._context.revisions)
-        finished = self._cache.get(stage, key)
-        if finished is None:
-            started = partial(self._started, stage.__name__)
-            finished = await self._context.executor.execute(stage, args, self._rank, started)
-            finished = self._cache.put(stage, key, finished)
+        finished = await self._finished(self._cache, stage, args, key)
         self._history.append((stage.__name__, key, finished))
-        if finished.refusal:
-            raise Unmeasurable(finished.refusal)
-        return finished.output  # type: ignore[return-value]
+        return _output(finished)
+
+    async def shared[Output](self, stage: Callable[..., Output], *args: object) -> Output:
+        context, key = self._context, stage_key(stage, args, self._context.revisions)
+        if key not in context.shared:
+            work = self._finished(context.study_cache, stage, args, key)
+            context.shared[key] = asyncio.ensure_future(work)
+        finished: Finished[Output] = await context.shared[key]
+        return _output(finished)
 
     async def on_demand(self, name: str, stage: Callable[..., Blob], *args: object) -> Blob:
         return await self(stage, *args)
@@ -109,7 +117,22 @@ class StoredRunner:
             self._reported = True
             self._context.on_state(result)
 
+    async def _finished[Output](
+        self, cache: StateCache, stage: Callable[..., Output], args: tuple[Any, ...], key: str
+    ) -> Finished[Output]:
+        if finished := cache.get(stage, key):
+            return finished
+        started = partial(self._started, stage.__name__)
+        finished = await self._context.executor.execute(stage, args, self._rank, started)
+        return cache.put(stage, key, finished)
+
     def _started(self, stage: str) -> None:
         if not self._reported:
             self._running = True
             self._context.journal.append(self._planned | {"status": "running", "stage": stage})
+
+
+def _output[Output](finished: Finished[Output]) -> Output:
+    if finished.refusal:
+        raise Unmeasurable(finished.refusal)
+    return finished.output  # type: ignore[return-value]

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import trimesh
+from numpy.typing import ArrayLike
 
 from perbite_core.arrays import Floats
 from perbite_core.geometry.camera import Camera, Intrinsics
@@ -19,9 +20,13 @@ def viewpoint(
     return Camera.looking_at(intrinsics, target + direction * 3 * span_mm, target)
 
 
-def shade(mesh: trimesh.Trimesh, camera: Camera) -> Floats:
-    """(height, width) brightness from 0.25 to 1, and 0 where there is no mesh."""
-    picture = np.zeros((camera.intrinsics.height, camera.intrinsics.width))
+def shade(mesh: trimesh.Trimesh, camera: Camera, colours: ArrayLike = (1,)) -> Floats:
+    """(height, width, channels): the colour of all faces or of each, lit from 0.25 to 1.
+
+    It is 0 where there is no mesh.
+    """
+    colours = np.broadcast_to(colours, (len(mesh.faces), np.shape(colours)[-1]))
+    picture = np.zeros((camera.intrinsics.height, camera.intrinsics.width, colours.shape[1]))
     corners = np.asarray(mesh.vertices)[mesh.faces].reshape(-1, 3, 3)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     facing = np.sum(normals * (corners[:, 0] - camera.position_mm), axis=1) < 0
@@ -32,6 +37,7 @@ def shade(mesh: trimesh.Trimesh, camera: Camera) -> Floats:
     # Nearer faces are painted last, with their corners in sixteenths of a pixel.
     order = np.argsort(-camera.to_camera(corners.mean(axis=1))[:, 2])
     sixteenths = np.rint(camera.project(corners[order]) * 16).astype(np.int32)
-    for face, brightness in zip(sixteenths, light[order].tolist(), strict=True):
-        cv2.fillConvexPoly(picture, face, brightness, cv2.LINE_8, 4)
+    lit = light[:, None] * colours[facing]
+    for face, colour in zip(sixteenths, lit[order].tolist(), strict=True):
+        cv2.fillConvexPoly(picture, face, colour, cv2.LINE_8, 4)
     return picture

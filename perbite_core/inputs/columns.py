@@ -41,6 +41,15 @@ _KCAL = Column(
 )
 # Food tables often give both units side by side.
 _KJ = replace(_KCAL, key="(?:per)?100g", unless=("kcal_per_100g",))
+_SERVED = Column(
+    "served_g",
+    "served|serving|portion|offered",
+    "weight|wt|mass|amount|size|food|net|total|standard",
+    quantities.SERVED_G,
+    needs_unit=True,
+    lookalike=f"^(?:g|weight|wt|mass)$|{_WEIGHT}.*{_GRAMS}"
+    f"|^(?=.*(?:{_FOOD})).*(?:{_WEIGHT}|{_GRAMS}|^g_)",
+)
 TRUE_VOLUME = Column(
     "true_volume_ml", f"(?:{_TRUE})vol(?:ume)?|vol(?:ume)?(?:{_TRUE})", "food", quantities.VOLUME_ML
 )
@@ -84,21 +93,21 @@ MANIFEST = (
         lookalike="(?:camera|lens).*(?:height|distance)|(?:height|distance).*(?:camera|lens)",
     ),
     TRUE_VOLUME,
-    Column(
-        "served_g",
-        "served|serving|portion|offered",
-        "weight|wt|mass|amount|size|food|net|total",
-        quantities.SERVED_G,
-        needs_unit=True,
-        lookalike=f"^(?:g|weight|wt|mass)$|{_WEIGHT}.*{_GRAMS}"
-        f"|^(?=.*(?:{_FOOD})).*(?:{_WEIGHT}|{_GRAMS}|^g_)",
-    ),
+    _SERVED,
     DENSITY,
     _KCAL,
     _KJ,
 )
 
-FOODS = (FOOD, DENSITY, replace(_KCAL, lookalike="energy|kcal|kj"), _KJ)
+FOODS = (
+    FOOD,
+    DENSITY,
+    replace(_KCAL, lookalike="energy|kcal|kj"),
+    _KJ,
+    _SERVED,
+    Column("example", f"examples?|{_PHOTO}", f"{_FILE}|food|reference", unless=("example",)),
+    Column("food_code", "(?:food|fndds|usda)code|fndds", "usda|fndds|food", unless=("food_code",)),
+)
 
 PIECES = Column("tableware", "tableware|crockery|dishware", "names?|used|pieces?")
 

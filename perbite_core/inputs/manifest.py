@@ -19,6 +19,7 @@ from perbite_core.inputs.files import FileFinder
 from perbite_core.inputs.folders import folder_rows
 from perbite_core.inputs.headings import place
 from perbite_core.inputs.naming import check_pairing, item_of, state_of, state_order
+from perbite_core.inputs.nutrients import nutrient_of
 from perbite_core.inputs.tables import Problems, Row, counted, listed, read_table
 from perbite_core.inputs.tableware import Tableware
 from perbite_core.inputs.wide import long_form
@@ -171,7 +172,12 @@ def _sizes(
 
 
 def _item(name: str, entries: list[_Entry], sizes: Sizes, problems: Problems) -> Item:
-    serving = Serving(*(_agreed(entries, column, problems) for column in SERVING))
+    given = (
+        one for entry in entries for one in entry.row.numbers.items() if one[0] not in _COLUMNS
+    )
+    per_100g = {str(nutrient_of(column)): number for column, number in given}
+    values = {column: _agreed(entries, column, problems) for column in SERVING}
+    serving = Serving(**values, per_100g=per_100g)
     path = _agreed(entries, "video", problems)
     if path is None:
         return Item(name, _states(entries, problems), sizes, None, serving)

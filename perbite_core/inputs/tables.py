@@ -11,9 +11,12 @@ from pathlib import Path
 from perbite_core.errors import InputRefused
 from perbite_core.inputs import sheets
 from perbite_core.inputs.headings import Column, Placed, column_name, place, seemingly_meant
+from perbite_core.inputs.nutrients import nutrient_of, nutrient_quantity
 from perbite_core.inputs.quantities import GROUPED
 from perbite_core.inputs.sheets import Sheet, Unreadable
 
+NUTRIENT = "NAME_per_100g"
+"""In a layout, it stands for any nutrient's column."""
 _SHOWN_PROBLEMS = 200
 _SHOWN_NAMES = 10
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
@@ -109,6 +112,7 @@ def read_table(
 
     A number that cannot be used is added to `problems`. Anything worse is refused at once.
     """
+    has_nutrients = any(column.name == "kcal_per_100g" for column in columns)
     try:
         found = (
             (sheet, *header)
@@ -120,6 +124,10 @@ def read_table(
             _refuse_lookalikes(path, table, headings, columns)
             for one in placed.values():
                 _parse_numbers(table.rows, one, sheet.point_is_decimal, problems)
+            for name in (name for name in table.names if name not in table.headings):
+                if has_nutrients and (quantity := nutrient_quantity(name)):
+                    nutrient = Placed(Column(name, name, quantity=quantity))
+                    _parse_numbers(table.rows, nutrient, sheet.point_is_decimal, problems)
             if sheet.name is not None:
                 table.unread.extend(f"sheet {other.name!r}" for other, *_ in found)
             return table
@@ -144,6 +152,9 @@ def _header(
         headings = [_tidy(cell) for cell in line]
         placed = place(headings[: 4 * sheets.MAX_COLUMNS], columns)
         given = {one.column.name for one in placed.values()}
+        given |= {
+            NUTRIENT for one in headings[: sheets.MAX_COLUMNS] if nutrient_of(column_name(one))
+        }
         if any(given.issuperset(layout) for layout in layouts):
             return headings, placed, lines
     return None

@@ -9,6 +9,7 @@ import numpy as np
 from perbite_core.arrays import Floats
 from perbite_core.models.calibration import Calibration
 from perbite_core.records.meal import Estimate, Interval, Reconstruction
+from perbite_core.records.results import MOST_INEDIBLE
 
 SPREADS_TO_90 = math.log(10)
 """Nine errors in ten are within this many times their mean size, by Laplace's distribution."""
@@ -34,9 +35,9 @@ def estimate(
     factor = math.exp(_Z * _sigma(food))
     interval_ml = Interval(food.volume_ml / factor, food.volume_ml * factor or _UNSEEN_ML)
     if position - 1 in states:
-        consumed_ml = _bounds(np.subtract(*_possible_ml(states[position - 1], food, calibration)))
+        consumed_ml = _bounds(np.subtract(*_edible_ml(states[position - 1], food, calibration)))
     if position and 0 in states:
-        served_ml, left_ml = _possible_ml(states[0], food, calibration)
+        served_ml, left_ml = _edible_ml(states[0], food, calibration)
         eaten_ml = _bounds(served_ml - left_ml)
         eaten_share = _bounds(1 - left_ml / np.maximum(served_ml, 1e-9))
     return Estimate(food.volume_ml, interval_ml, consumed_ml, eaten_ml, eaten_share, flags)
@@ -78,6 +79,15 @@ def _possible_ml(
         before.volume_ml * np.exp(_sigma(before) * _FIRST),
         after.volume_ml * np.exp(_sigma(after) * after_errors),
     )
+
+
+def _edible_ml(
+    before: Reconstruction, after: Reconstruction, calibration: Calibration
+) -> tuple[Floats, Floats]:
+    """Bones that have come to light were a part of the earlier volume."""
+    before_ml, after_ml = _possible_ml(before, after, calibration)
+    scraps_ml = max(after.inedible_ml - before.inedible_ml, 0)
+    return before_ml - np.minimum(scraps_ml, MOST_INEDIBLE * before_ml), after_ml
 
 
 def _bounds(samples: Floats) -> Interval:

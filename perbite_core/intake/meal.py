@@ -14,7 +14,7 @@ from perbite_core.records.meal import MeasuredState, Reconstruction, StateEstima
 
 _BETWEEN_DISHES = 0.3
 """The correlation between the errors of two dishes' shapes in one photo."""
-_CRUMBS_ML = 2.0
+CRUMBS_ML = 2.0
 
 
 def compare_meal(
@@ -29,12 +29,12 @@ def compare_meal(
         refills |= own
         for position, food in final.items():
             finals[position][dish] = food
-    totals = {position: _total([*own.values()]) for position, own in enumerate(finals) if own}
+    totals = {position: total_of([*own.values()]) for position, own in enumerate(finals) if own}
 
     def estimate(position: int) -> StateEstimate:
         state, earlier = states[position], max((n for n in totals if n < position), default=None)
-        gone = () if earlier is None else _lacking(states[earlier], state)
-        added = () if earlier is None else _lacking(state, states[earlier])
+        gone = () if earlier is None else lacking(states[earlier], state)
+        added = () if earlier is None else lacking(state, states[earlier])
         # Food that was moved from one dish to another is no refill.
         grew = (
             earlier is not None
@@ -50,20 +50,16 @@ def compare_meal(
         comparable = {
             n: totals[n]
             for n in (0, position - 1, position)
-            if n in totals and not (_lacking(states[n], state) or _lacking(state, states[n]))
-        }
-        dishes = {
-            dish: intervals.estimate({0: food}, 0, (), calibration)
-            for dish, food in finals[position].items()
+            if n in totals and not (lacking(states[n], state) or lacking(state, states[n]))
         }
         total = intervals.estimate(comparable, position, flags, calibration)
-        seen = {dish.ware.id for dish in state.dishes}
-        return StateEstimate(total, dishes, tuple(dish for dish in gone if dish not in seen))
+        unseen = tuple(dish for dish in gone if all(one.ware.id != dish for one in state.dishes))
+        return StateEstimate(total, finals[position], unseen, totals[position].inedible_ml)
 
     return [estimate(position) if position in totals else None for position in range(len(states))]
 
 
-def _lacking(state: MeasuredState, other: MeasuredState) -> tuple[int, ...]:
+def lacking(state: MeasuredState, other: MeasuredState) -> tuple[int, ...]:
     """The dishes with food that the other state does not measure.
 
     Loose food that is not there is known to be gone, since the table under it still is. The
@@ -75,14 +71,15 @@ def _lacking(state: MeasuredState, other: MeasuredState) -> tuple[int, ...]:
         dish.ware.id
         for dish in state.dishes
         if dish.food
-        and dish.food.volume_ml > _CRUMBS_ML
+        and dish.food.volume_ml > CRUMBS_ML
         and not known.get(dish.ware.id, dish.ware.kind == "none" or dish.ware.tray in trays)
     )
 
 
-def _total(foods: list[Reconstruction]) -> Reconstruction:
+def total_of(foods: list[Reconstruction]) -> Reconstruction:
     """The largest, with the volume and the errors of them all."""
     largest = max(foods, key=lambda food: food.volume_ml)
+    largest = replace(largest, inedible_ml=sum(food.inedible_ml for food in foods))
     if len(foods) == 1 or not largest.volume_ml:
         return largest
     volumes_ml, spreads, shared = np.array(

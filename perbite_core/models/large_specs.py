@@ -32,6 +32,7 @@ class Sam3Spec(ModelSpec):
     """The score that a mask must exceed."""
 
     needs_plate: ClassVar[bool] = False
+    reads_names: ClassVar[bool] = True
     needs_torch: ClassVar[bool] = True
     licence_note: ClassVar[str] = f"SAM 3 is under {SAM_LICENCE}"
 

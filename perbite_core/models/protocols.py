@@ -24,8 +24,8 @@ class Model(Protocol):
 
 
 class Segmenter(Model, Protocol):
-    def segment(self, pixels: Pixels, hints: Sequence[FoodHint]) -> Instances:
-        """`hints` say where the prior sees food, dish by dish."""
+    def segment(self, pixels: Pixels, hints: Sequence[FoodHint], names: Sequence[str]) -> Instances:
+        """`hints` say where the prior sees food, dish by dish, and `names` what was served."""
 
 
 class Prior(Model, Protocol):

@@ -1,6 +1,7 @@
 """SAM 3: food and plate masks from text prompts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +37,19 @@ class Sam3:
         self.food_tokens, self.plate_tokens = map(self._tokens, prompts)
 
     @torch.inference_mode()
-    def segment(self, pixels: Pixels, hints: Sequence[FoodHint] = ()) -> Instances:
+    def segment(
+        self, pixels: Pixels, hints: Sequence[FoodHint] = (), names: Sequence[str] = ()
+    ) -> Instances:
         image = self.processor(images=Image.fromarray(pixels[..., :3]), return_tensors="pt")
         encoding = self.model.get_vision_features(image["pixel_values"].to(self.device))
         food = self._find(encoding, self.food_tokens, pixels.shape[:2])
         plates = self._find(encoding, self.plate_tokens, pixels.shape[:2])
-        return Instances(food[: self.most_foods], plates)
+        named = [
+            replace(one, name=name)
+            for name in names
+            for one in self._find(encoding, self._tokens(name), pixels.shape[:2])
+        ]
+        return Instances(food[: self.most_foods] + named, plates)
 
     def _tokens(self, prompt: str) -> dict[str, torch.Tensor]:
         tokens = self.processor(text=prompt, return_tensors="pt")

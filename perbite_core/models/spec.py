@@ -40,6 +40,8 @@ class ModelSpec(BaseModel, ABC):
     """A model whose backbone it uses, so that one worker should hold both."""
     shipped_files: ClassVar[tuple[str, ...]] = ()
     """Patterns for the graphs and fitted weights that it reads from this package."""
+    reads_names: ClassVar[bool] = False
+    """Whether it finds foods by their names."""
     needs_torch: ClassVar[bool] = False
     packages: ClassVar[tuple[str, ...]] = ()
     """Importable packages that it needs and that no extra can install."""

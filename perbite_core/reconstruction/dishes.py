@@ -1,4 +1,4 @@
-"""From the views of one dish in one state to its portion."""
+"""From the views of one dish in one state to the shape of its food."""
 
 from dataclasses import replace
 
@@ -6,9 +6,10 @@ from perbite_core.errors import Unmeasurable
 from perbite_core.reconstruction.backends import DishView, Method, reconstruct
 from perbite_core.reconstruction.fusion import fuse
 from perbite_core.reconstruction.height_scale import GRAZING_DEG
+from perbite_core.reconstruction.prior import stages as prior
 from perbite_core.records.blobs import Blob
 from perbite_core.records.flags import raised
-from perbite_core.records.meal import Dish, Portion, Reconstruction
+from perbite_core.records.meal import Dish, Reconstruction
 from perbite_core.records.observation import CalibratedView, Segmentation
 from perbite_core.records.runner import Runner, survivors
 from perbite_core.scale.pose import camera_from_rim
@@ -30,8 +31,14 @@ async def measure_dish(run: Runner, views: list[DishView], method: Method) -> tu
         "view_left_out": food.views_used < len(views),
     }
     flags = dict.fromkeys([*segmentation.flags, *raised(doubts), *main.ware.flags, *food.flags])
-    portions = (Portion(food, _masks(segmentation)[0]),)
-    return replace(_unmeasured(main), portions=portions, flags=tuple(flags)), main
+    if view and segmentation.inedible_mask:
+        scraps = replace(
+            view, segmentation=replace(segmentation, food_mask=segmentation.inedible_mask)
+        )
+        inedible = await prior.reconstruct(run, method.settings.inspector, scraps)
+        food = replace(food, inedible_ml=inedible.volume_ml)
+    dish = replace(_unmeasured(main), food=food, flags=tuple(flags))
+    return replace(dish, food_mask=_masks(segmentation)[0], view=(main.seen, segmentation)), main
 
 
 def _unmeasured(seen: DishView) -> Dish:

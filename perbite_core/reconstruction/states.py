@@ -9,7 +9,7 @@ from perbite_core.reconstruction.dishes import measure_dish
 from perbite_core.reconstruction.plated_mesh import measure_mesh
 from perbite_core.records.blobs import Blob
 from perbite_core.records.flags import raised
-from perbite_core.records.meal import Dish, MeasuredState, Portion
+from perbite_core.records.meal import Dish, MeasuredState
 from perbite_core.records.observation import CalibratedView
 from perbite_core.records.runner import Runner
 from perbite_core.records.setup import NO_SCALE, Ware
@@ -58,7 +58,7 @@ async def _of_mesh(run: Runner, mesh: Blob, sizes: Sizes) -> Dish:
         diameter_mm, depth_mm = round_ones[0].length_mm, depth_mm or round_ones[0].depth_mm
     food, (diameter_mm, depth_mm) = await run(measure_mesh, mesh, diameter_mm, depth_mm)
     ware = Ware(1, kind_by_depth(depth_mm / diameter_mm), "plate_rim", "mesh")
-    return Dish(ware, Vessel.round(diameter_mm, depth_mm), None, (Portion(food),), food.flags)
+    return Dish(ware, Vessel.round(diameter_mm, depth_mm), None, food, food.flags)
 
 
 async def _of_photos(

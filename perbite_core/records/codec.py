@@ -1,6 +1,7 @@
 """Pictures, masks and arrays to blobs, and back."""
 
 import io
+import math
 from functools import lru_cache
 
 import cv2
@@ -44,6 +45,18 @@ def logits_blob(name: str, grids: Floats) -> Blob:
 def logits_of(blob: Blob) -> Floats:
     steps = pixels_of(blob).astype(np.float32)
     return np.asarray((steps.reshape(-1, *[steps.shape[1]] * 2) - 127.5) / 16)
+
+
+def features_blob(name: str, features: Floats) -> Blob:
+    """(side, side, channels) directions as one grey picture. Their lengths are not kept."""
+    steps = np.rint(features / (abs(features).max(axis=2, keepdims=True) + 1e-9) * 31 + 128)
+    rows = steps.reshape(-1, features.shape[2]).astype(np.uint8)
+    return Blob(name, cv2.imencode(".png", rows, [cv2.IMWRITE_PNG_COMPRESSION, 1])[1].tobytes())
+
+
+def features_of(blob: Blob) -> Floats:
+    rows = pixels_of(blob).astype(np.float32) - 128
+    return np.asarray(rows.reshape(math.isqrt(len(rows)), -1, rows.shape[1]))
 
 
 def array_blob(name: str, array: Floats | Pixels) -> Blob:

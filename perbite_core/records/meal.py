@@ -7,7 +7,7 @@ from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.mesh.steps import CleanupStep
 from perbite_core.records.blobs import Blob
-from perbite_core.records.observation import Observation
+from perbite_core.records.observation import Observation, Segmentation
 from perbite_core.records.results import Evidence
 from perbite_core.records.setup import NO_SCALE, Ware
 from perbite_core.vessels.vessel import Vessel
@@ -39,34 +39,40 @@ class Reconstruction:
     cleanup: tuple[CleanupStep, ...] = ()
     evidence: Evidence = field(default_factory=dict)
     scale_picture: Blob | None = None
+    inedible_ml: float = 0.0
+    """Of what lies with it, and is no part of its volume."""
 
 
 @dataclass(frozen=True)
 class Portion:
-    """One food on a dish at one moment, as that state's own views give it."""
+    """One food on a dish at one moment."""
 
-    reconstruction: Reconstruction
+    food: str | None
+    """None where one name is of the whole item."""
+    share: float
+    """Of the volume of the dish's food."""
     mask: Blob | None = None
-    food: str | None = None
+    mesh: Blob | None = None
+    """At its final volume, and in its state's frame."""
+    flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Dish:
-    """A dish in one state: its portion, or the reason that it has none."""
+    """A dish in one state: all the food on it, or the reason that it is not measured."""
 
     ware: Ware
     vessel: Vessel | None = None
     camera: Camera | None = None
     """Of the state's main view, in the vessel's frame."""
-    portions: tuple[Portion, ...] = ()
+    food: Reconstruction | None = None
     flags: tuple[str, ...] = ()
     mask: Blob | None = None
     error: str | None = None
-
-    @property
-    def food(self) -> Reconstruction | None:
-        """Until foods are told apart, a dish that was measured has exactly one portion."""
-        return self.portions[0].reconstruction if self.portions else None
+    food_mask: Blob | None = None
+    """Like `mask`, as the photo was taken."""
+    view: tuple[Observation, Segmentation] | None = None
+    """The one that tells most of its food."""
 
 
 @dataclass(frozen=True)
@@ -116,9 +122,32 @@ class Estimate:
 @dataclass(frozen=True)
 class StateEstimate:
     total: Estimate
-    dishes: dict[int, Estimate]
+    dishes: dict[int, Reconstruction]
+    """Each one's food, at its final volume."""
     gone: tuple[int, ...] = ()
     """Dishes that held food in the state before, and are not in this one."""
+    inedible_ml: float = 0.0
+
+
+@dataclass(frozen=True)
+class FoodEstimate:
+    """One food in one state, over all its dishes."""
+
+    food: str | None
+    amount: Estimate | None
+    inedible_ml: float = 0.0
+    missing: str | None = None
+    """Why what was eaten of it since the first state is unknown."""
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FoodsEstimate:
+    """A state, food by food."""
+
+    portions: dict[int, list[tuple[Portion, Estimate]]]
+    """By dish."""
+    foods: list[FoodEstimate]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from perbite_core.arrays import Floats
 from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.geometry.camera import Camera, Intrinsics, Vector
+from perbite_core.geometry.roi import Roi
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import array_of
 from perbite_core.records.predictions import Appearance
@@ -61,6 +62,16 @@ class Segmentation:
     flags: tuple[str, ...] = ()
     as_taken: tuple[Blob, Blob] | None = None
     """The food's mask and the dish's, where the photo was turned."""
+    inedible_mask: Blob | None = None
+    """Of bones, peel, shells and cores, which `food_mask` leaves out."""
+
+
+@dataclass(frozen=True)
+class Patches:
+    """What each patch of a square region looks like."""
+
+    roi: Roi
+    features: Blob
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,9 @@ class Contents:
     marker: MarkerCorners | None = None
     as_taken: tuple[Blob, Blob] | None = None
     """The two masks, where the photo was turned."""
+    patches: tuple[Patches, ...] = ()
+    named: tuple[tuple[str, Blob], ...] = ()
+    """The masks that the segmenter found by a food's name."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from perbite_core.geometry.roi import Roi
 class Instance:
     mask: Mask
     score: float
+    name: str | None = None
+    """The name that it was found by, of those that the segmenter was given."""
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,14 @@ class DishMaps(NamedTuple):
     """Logits over a square grid."""
 
     food: Floats
+    """With its inedible parts."""
     foreign: Floats
     own: Floats
     """The dish with all that is served on it."""
     opening: Floats
     """What its outer rim encloses, whatever hides that rim."""
     wells: Floats
+    inedible: Floats
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ class Inspection:
 
     maps: DishMaps
     appearance: Appearance
+    features: Floats
+    """(rows, columns, channels): what each patch looks like."""
     compartments: tuple[Appearance, ...] = ()
     """One for each of `rim.wells(maps.wells)`."""
 

@@ -7,6 +7,8 @@ from perbite_core.records.blobs import Blob
 
 Evidence = dict[str, float | int | str | None]
 """For display. Nothing is computed from it."""
+MOST_INEDIBLE = 0.75
+"""Of what was served. Loose bones and peel take more room than they did in the food."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,27 @@ class PortionResult:
     volume_low_ml: float | None = None
     volume_high_ml: float | None = None
     mask: Blob | None = None
+    mesh: Blob | None = None
+    nominal_ml: float | None = None
+
+
+@dataclass(frozen=True)
+class FoodResult:
+    """One food in a state, over all its dishes. What was eaten is since the item's first state."""
+
+    food: str | None = None
+    volume_ml: float | None = None
+    volume_low_ml: float | None = None
+    volume_high_ml: float | None = None
+    nominal_ml: float | None = None
+    inedible_ml: float | None = None
+    nominal_inedible_ml: float | None = None
+    eaten_low_ml: float | None = None
+    eaten_high_ml: float | None = None
+    eaten_share_low: float | None = None
+    eaten_share_high: float | None = None
+    missing: str | None = None
+    flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,6 +102,9 @@ class StateResult:
     chamfer_mm: float | None = None
     chamfer_to_reference_mm: float | None = None
     chamfer_from_reference_mm: float | None = None
+    inedible_ml: float | None = None
+    nominal_inedible_ml: float | None = None
+    food_results: tuple[FoodResult, ...] = (FoodResult(),)
 
     @property
     def status(self) -> str:

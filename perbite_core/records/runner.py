@@ -19,6 +19,9 @@ class Runner(Protocol):
     async def on_demand(self, name: str, stage: Callable[..., Blob], *args: object) -> Blob:
         """For a file that nothing computes from. It may be made only when it is read."""
 
+    async def shared[Output](self, stage: Callable[..., Output], *args: object) -> Output:
+        """For a stage that is of the whole study, and so is carried out once for all its items."""
+
     async def together[Output](self, work: Iterable[Awaitable[Output]]) -> list[Output]: ...
 
     def file(self, path: Path) -> Blob: ...

@@ -12,6 +12,7 @@ MAX_FILE_BYTES = 1_500_000_000
 """Above an uncompressed 16-bit photo at the pixel limit. A video is never read whole."""
 MAX_STATES = 1000
 MAX_VIEWS = 32
+PER_100G = "_per_100g"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,51 @@ class Serving:
     density_g_per_ml: float | None = None
     kcal_per_100g: float | None = None
     from_table: tuple[str, ...] = ()
-    """Those of the above that come from the food table, and not from the manifest."""
+    """In run formats 1 and 2: those of the above that came from the food table."""
+    per_100g: dict[str, float] = field(default_factory=dict)
+    """Other nutrients."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """One of a food's values, under its column's name, such as `protein_g_per_100g`."""
+
+    name: str
+    value: float
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Food:
+    """A food of the study's table."""
+
+    food: str
+    food_code: str | None = None
+    facts: tuple[Fact, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """The study's photos of single foods, with the name of each. All its items share them."""
+
+    photos: tuple[tuple[str, Path], ...] = ()
+
+
+NO_EXAMPLES = Examples()
+
+
+@dataclass(frozen=True, slots=True)
+class Menu:
+    """What an item's foods may be."""
+
+    names: tuple[str, ...] = ()
+    """What was served. If none is given, any food of the examples may be there."""
+    examples: Examples = NO_EXAMPLES
+
+    @property
+    def is_one_food(self) -> bool:
+        """If so, that name is of all the food, which is not told apart."""
+        return len(self.names) == 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +159,8 @@ class Item:
     sizes: Sizes = Sizes()
     video: Video | None = None
     """With a video, `states` are two empty places for those that will be found in it."""
-    serving: Serving = Serving()
+    serving: Serving = field(default_factory=Serving)
+    menu: Menu = Menu()
 
 
 @dataclass(frozen=True)
@@ -124,6 +170,15 @@ class Study:
     """What was skipped or is unusual, for the user to hear of."""
     reading: tuple[str, ...] = field(default=(), compare=False)
     """How its tables were read."""
+    foods: tuple[Food, ...] = ()
+
+    @property
+    def nutrient_names(self) -> list[str]:
+        """Other than energy."""
+        facts = (fact.name for food in self.foods for fact in food.facts)
+        listed = [name.removesuffix(PER_100G) for name in facts if name.endswith(PER_100G)]
+        given = (name for item in self.items for name in item.serving.per_100g)
+        return [name for name in dict.fromkeys([*given, *listed]) if name != "kcal"]
 
     @property
     def label_names(self) -> list[str]:

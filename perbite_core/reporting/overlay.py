@@ -8,10 +8,10 @@ import numpy as np
 from perbite_core.arrays import Floats, Pixels
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.shading import shade, viewpoint
-from perbite_core.reconstruction.solids import gathered, mesh_of, reframed
+from perbite_core.reconstruction.solids import mesh_of, reframed
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import jpeg_blob, mask_of, pixels_of
-from perbite_core.records.meal import Dish, MeasuredState
+from perbite_core.records.meal import Dish, FoodsEstimate, MeasuredState
 from perbite_core.records.observation import Photo
 from perbite_core.records.runner import Runner
 from perbite_core.vessels.rim import Rim
@@ -20,7 +20,16 @@ from perbite_core.vessels.vessel import Vessel
 _NAME = "overlay.jpg"
 _PHOTO_HEIGHT = 540
 _PANEL = (360, _PHOTO_HEIGHT // 2)
-_RIM, _FOOD, _SOLID, _GROUND = (0, 220, 255), (255, 0, 200), (255, 200, 130), (32, 34, 38)
+_RIM, _INEDIBLE, _GROUND = (0, 220, 255), (170, 170, 170), (32, 34, 38)
+_FOODS = (
+    (255, 0, 200),
+    (90, 255, 60),
+    (255, 240, 0),
+    (130, 130, 255),
+    (255, 80, 60),
+    (255, 255, 255),
+)
+_LONGEST = 32
 _UNMEASURED = (255, 170, 0)
 
 
@@ -40,12 +49,24 @@ class Modelled:
 
     vessel: Vessel | None
     camera: Camera | None
-    mesh: Blob | None
 
 
-async def overlay_of(run: Runner, state: MeasuredState) -> Blob | None:
+@dataclass(frozen=True)
+class Coloured:
+    """A portion's mask or mesh."""
+
+    content: Blob
+    colour: tuple[int, int, int]
+    caption: str = ""
+    turns: int = 0
+    """That set a mask upright."""
+
+
+async def overlay_of(
+    run: Runner, state: MeasuredState, by_food: FoodsEstimate | None
+) -> Blob | None:
     seen, dishes = state.observation, {dish.ware.id: dish for dish in state.dishes}
-    photo, food = seen and seen.photo, seen and seen.contents and seen.contents.food_mask
+    photo, outlines, solids = seen and seen.photo, *_coloured(state, by_food)
     marks = []
     for n, one in enumerate(dish.detection for dish in (seen.dishes if seen else ())):
         dish = dishes.get(state.ids[n] or 0) if n < len(state.ids) else None
@@ -57,26 +78,51 @@ async def overlay_of(run: Runner, state: MeasuredState) -> Blob | None:
     caption = _size_of(state.main) if measured and state.has_scale else ""
     if not (photo or measured):
         return None
-    return await run.on_demand(_NAME, draw, photo, food, tuple(marks), tuple(measured), caption)
+    return await run.on_demand(
+        _NAME, draw, photo, outlines, tuple(marks), tuple(measured), solids, caption
+    )
 
 
 def draw(
     photo: Photo | None,
-    food: Blob | None,
+    outlines: tuple[Coloured, ...],
     marks: tuple[Marked, ...],
     dishes: tuple[Modelled, ...],
+    solids: tuple[Coloured, ...],
     caption: str,
 ) -> Blob:
     """The photo with its dishes and food outlined, beside the solids from the side and above."""
-    parts = [_marked(photo, food, marks)] if photo else []
-    if dishes and (dishes[0].vessel or dishes[0].mesh):
-        parts.append(_panels(dishes, caption))
+    parts = [_marked(photo, outlines, marks)] if photo else []
+    if dishes and (dishes[0].vessel or solids):
+        parts.append(_panels(dishes, solids, caption))
     return jpeg_blob(_NAME, np.hstack(parts), 82)
 
 
+def _coloured(
+    state: MeasuredState, by_food: FoodsEstimate | None
+) -> tuple[tuple[Coloured, ...], tuple[Coloured, ...]]:
+    """The masks and the meshes. A food keeps its colour through the item."""
+    seen = state.observation
+    outlines, solids = [], []
+    if seen and seen.contents:
+        scraps = (one.inedible_mask for one in seen.dishes)
+        outlines += [Coloured(mask, _INEDIBLE, "inedible") for mask in scraps if mask]
+        outlines += [] if by_food else [Coloured(seen.contents.food_mask, _FOODS[0])]
+    names = [one.food for one in by_food.foods] if by_food else []
+    for dish in state.dishes if by_food else ():
+        for portion, _ in by_food.portions.get(dish.ware.id, ()) if by_food else ():
+            if not portion.mesh:
+                continue
+            colour = _FOODS[names.index(portion.food) % len(_FOODS)]
+            solids.append(Coloured(portion.mesh, colour))
+            if portion.mask and dish.view and dish.view[0] is seen and seen.photo:
+                caption = portion.food or ""
+                outlines.append(Coloured(portion.mask, colour, caption, seen.photo.turns))
+    return tuple(outlines), tuple(solids)
+
+
 def _modelled(dish: Dish) -> Modelled:
-    mesh = dish.food.mesh if dish.food and dish.food.volume_ml else None
-    return Modelled(None if dish.ware.kind == "none" else dish.vessel, dish.camera, mesh)
+    return Modelled(None if dish.ware.kind == "none" else dish.vessel, dish.camera)
 
 
 def _size_of(dish: Dish) -> str:
@@ -84,9 +130,10 @@ def _size_of(dish: Dish) -> str:
     return f", {dish.ware.kind} {dish.vessel.length_mm:.0f} mm" if dish.vessel and is_sized else ""
 
 
-def _panels(dishes: tuple[Modelled, ...], caption: str) -> Pixels:
-    main, meshes = dishes[0].camera, tuple((d.mesh, 1.0, d.camera) for d in dishes if d.mesh)
-    solid = mesh_of(gathered(meshes, main)) if meshes else None
+def _panels(dishes: tuple[Modelled, ...], solids: tuple[Coloured, ...], caption: str) -> Pixels:
+    main, meshes = dishes[0].camera, [mesh_of(one.content) for one in solids]
+    solid = sum(meshes[1:], meshes[0]) if meshes else None
+    colours = np.repeat([one.colour for one in solids], [len(one.faces) for one in meshes], 0)
     rims = [
         reframed(one.vessel.rim_mm(), one.camera, main)
         for one in dishes
@@ -106,32 +153,37 @@ def _panels(dishes: tuple[Modelled, ...], caption: str) -> Pixels:
         panel = np.full((*_PANEL[::-1], 3), _GROUND, np.uint8)
         _trace(panel, [camera.project(rim) for rim in rims], _RIM, 1)
         if solid:
-            light = shade(solid, camera)
-            panel[light > 0] = np.outer(light[light > 0], _SOLID)
+            lit = shade(solid, camera, 0.6 * colours + 100)
+            panel[lit[..., 0] > 0] = lit[lit[..., 0] > 0]
         _write(panel, f"from {name}{caption}", (8, 18), (220, 220, 220))
         panels.append(panel)
     return np.vstack(panels)
 
 
-def _marked(photo: Photo, food: Blob | None, marks: tuple[Marked, ...]) -> Pixels:
+def _marked(photo: Photo, outlines: tuple[Coloured, ...], marks: tuple[Marked, ...]) -> Pixels:
     scale = _PHOTO_HEIGHT / photo.height
     size = round(photo.width * scale), _PHOTO_HEIGHT
     picture = np.asarray(
         cv2.resize(pixels_of(photo.picture), size, interpolation=cv2.INTER_AREA), np.uint8
     )
-    if food:
-        mask = mask_of(food).astype(np.uint8)
-        outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        _trace(picture, [outline[:, 0].astype(float) * scale for outline in outlines], _FOOD, 2)
+    captions = []
+    for food in outlines:
+        mask = np.rot90(mask_of(food.content), food.turns).astype(np.uint8)
+        loops, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        _trace(picture, [loop[:, 0].astype(float) * scale for loop in loops], food.colour, 2)
+        if loops and food.caption:
+            left, top, wide, high = cv2.boundingRect(max(loops, key=cv2.contourArea))
+            captions.append((food.caption[:_LONGEST], (left + wide / 2, top + high), food.colour))
     for one in marks:
         colour = _RIM if one.is_measured else _UNMEASURED
         if one.rim:
             arcs = _arcs(one.rim.points_px * scale)
             _trace(picture, arcs, colour, 2, closed=False)
-        x, y = np.array(one.middle_px) * scale
-        _write(
-            picture, one.caption, (round(x) - 4 * len(one.caption), max(round(y) + 5, 16)), colour
-        )
+        captions.append((one.caption, one.middle_px, colour))
+    for text, middle_px, colour in captions:
+        x, y = np.array(middle_px) * scale
+        at = max(round(x) - 4 * len(text), 4), min(max(round(y) + 5, 16), _PHOTO_HEIGHT - 6)
+        _write(picture, text, at, colour)
     return picture
 
 

@@ -68,7 +68,7 @@ def shaded_meshes(
         frame_mm = span_mm * max(1, 0.6 * size[0] / size[1])
         large = (size[0] * _OVERSAMPLING, size[1] * _OVERSAMPLING)
         mesh.apply_translation([0, 0, 0.1 * frame_mm] - mesh.bounds.mean(axis=0))
-        light = shade(mesh, viewpoint(frame_mm, large, 30, 30))[..., None]
+        light = shade(mesh, viewpoint(frame_mm, large, 30, 30))
         pixels = np.where(light > 0, light * _SOLID, _GROUND).astype(np.uint8)
         pictures[index] = Image.fromarray(pixels).reduce(_OVERSAMPLING)
     return pictures

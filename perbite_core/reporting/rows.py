@@ -5,9 +5,24 @@ from typing import Any
 
 from perbite_core.errors import Fault
 from perbite_core.records.blobs import Blob
-from perbite_core.records.meal import Dish, Estimate, MeasuredState, MeshScore, StateEstimate
+from perbite_core.records.meal import (
+    Dish,
+    Estimate,
+    FoodEstimate,
+    FoodsEstimate,
+    MeasuredState,
+    MeshScore,
+    Portion,
+    StateEstimate,
+)
 from perbite_core.records.observation import Observation
-from perbite_core.records.results import DishResult, Evidence, PortionResult, StateResult
+from perbite_core.records.results import (
+    DishResult,
+    Evidence,
+    FoodResult,
+    PortionResult,
+    StateResult,
+)
 from perbite_core.records.setup import NO_SCALE
 
 _UNKNOWN = None, None
@@ -26,8 +41,13 @@ class Artefacts:
     """Whether a fault kept one of them from being made."""
 
 
-def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefacts) -> StateResult:
-    """`estimate` is None if the state failed, or has not yet been compared with the others."""
+def state_row(
+    state: MeasuredState,
+    estimate: StateEstimate | None,
+    by_food: FoodsEstimate | None,
+    made: Artefacts,
+) -> StateResult:
+    """The estimates are None if the state failed, or has not yet been compared with the others."""
     score = made.score or MeshScore()
     columns = _of_view(state.observation)
     columns |= {
@@ -49,14 +69,18 @@ def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefa
         dishes = tuple(found) or (DishResult(error=error),)
         return StateResult(state.name, error, dish_results=dishes, **columns)
 
-    of_each = estimate.dishes if estimate else {}
-    rows = [_dish_row(one, of_each.get(one.ware.id)) for one in state.dishes]
+    rows = [_dish_row(one, estimate, by_food) for one in state.dishes]
     rows += [DishResult(dish, error=_GONE) for dish in (estimate.gone if estimate else ())]
     foods, total = state.measured.values(), estimate and estimate.total
     raw_ml = sum(food.volume_ml for food in foods)
     # One bare dish among several is not worth a look.
     of_dishes = (f for one in state.dishes for f in one.flags if f != "bare_plate" or not raw_ml)
     flags = (*of_dishes, *state.flags, *(total.flags if total else ()), *score.flags)
+    if by_food and by_food.foods:
+        columns["food_results"] = tuple(_food_row(one, state.has_scale) for one in by_food.foods)
+        flags += tuple(flag for one in by_food.foods for flag in one.flags)
+    if estimate:
+        columns["inedible_ml" if state.has_scale else "nominal_inedible_ml"] = estimate.inedible_ml
     columns |= _of_main_dish(state, rows[state.dishes.index(state.main)])
     columns |= {
         "volume_ml" if state.has_scale else "nominal_ml": total.volume_ml if total else raw_ml,
@@ -68,32 +92,55 @@ def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefa
     if state.has_scale and (made.mesh or len(foods) == 1 or not raw_ml):
         columns["mesh"] = made.mesh or next(iter(foods)).mesh
     if total:
-        intervals = {"eaten_share_{}": total.eaten_share}
-        if state.has_scale:
-            intervals |= {
-                "volume_{}_ml": total.interval_ml,
-                "consumed_{}_ml": total.consumed_ml,
-                "eaten_{}_ml": total.eaten_ml,
-            }
-        for name, interval in intervals.items():
-            columns[name.format("low")], columns[name.format("high")] = interval or _UNKNOWN
+        columns |= _intervals(total, state.has_scale)
+    if total and total.consumed_ml and state.has_scale:
+        columns["consumed_low_ml"], columns["consumed_high_ml"] = total.consumed_ml
     return StateResult(
         state.name, dish_results=tuple(sorted(rows, key=lambda r: r.dish)), **columns
     )
 
 
-def _dish_row(dish: Dish, estimate: Estimate | None) -> DishResult:
+def _intervals(estimate: Estimate, has_scale: bool) -> dict[str, Any]:
+    intervals = {"eaten_share_{}": estimate.eaten_share}
+    if has_scale:
+        intervals |= {"volume_{}_ml": estimate.interval_ml, "eaten_{}_ml": estimate.eaten_ml}
+    return {
+        name.format(end): bound
+        for name, interval in intervals.items()
+        for end, bound in zip(("low", "high"), interval or _UNKNOWN, strict=True)
+    }
+
+
+def _food_row(food: FoodEstimate, has_scale: bool) -> FoodResult:
+    row = FoodResult(food.food, missing=food.missing, flags=food.flags)
+    if not food.amount:
+        return row
+    names = ("volume_ml", "inedible_ml") if has_scale else ("nominal_ml", "nominal_inedible_ml")
+    amounts: dict[str, Any] = {names[0]: food.amount.volume_ml, names[1]: food.inedible_ml}
+    return replace(row, **amounts, **_intervals(food.amount, has_scale))
+
+
+def _portion_row(portion: Portion, amount: Estimate, has_scale: bool) -> PortionResult:
+    if not has_scale:
+        return PortionResult(portion.food, mask=portion.mask, nominal_ml=amount.volume_ml)
+    return PortionResult(
+        portion.food, amount.volume_ml, *amount.interval_ml, portion.mask, portion.mesh
+    )
+
+
+def _dish_row(
+    dish: Dish, estimate: StateEstimate | None, by_food: FoodsEstimate | None
+) -> DishResult:
     ware, has_scale = dish.ware, dish.ware.scale_source != NO_SCALE
-    amount_ml = (estimate or dish.food).volume_ml if dish.food else None
+    food = estimate.dishes.get(ware.id) if estimate else dish.food
+    amount_ml = food.volume_ml if food else None
     volume_ml = amount_ml if has_scale else None
-    low_ml, high_ml = estimate.interval_ml if estimate and has_scale else _UNKNOWN
-    portions = [
-        PortionResult(one.food, volume_ml, low_ml, high_ml, one.mask) for one in dish.portions
-    ]
+    own = by_food.portions.get(ware.id, []) if by_food else []
+    portions = [_portion_row(*one, has_scale) for one in own]
     own_source = dish.food.scale_source if dish.food and ware.scale_source == "plate_rim" else None
     row = DishResult(
         *(ware.id, ware.kind, volume_ml, dish.flags, dish.error, dish.mask),
-        portions=tuple(portions or [PortionResult()]),
+        portions=tuple(portions or [PortionResult(volume_ml=volume_ml, mask=dish.food_mask)]),
         tableware=ware.tableware,
         scale_source=own_source or ware.scale_source,
         nominal_ml=None if has_scale else amount_ml,

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from perbite_core.arrays import Mask, Pixels
 from perbite_core.geometry.masks import (
     connected_components,
     convex_hull,
+    dilated,
     hull_points,
     iou,
     touches_frame,
@@ -17,7 +19,7 @@ from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast.labels import DISH_MARGIN
 from perbite_core.models.protocols import Prior
 from perbite_core.records.blobs import Blob
-from perbite_core.records.codec import logits_blob, logits_of
+from perbite_core.records.codec import features_blob, logits_blob, logits_of
 from perbite_core.records.predictions import Appearance, DishMaps
 
 _STRIDE = 4
@@ -35,6 +37,7 @@ class Found:
     logits: Blob
     appearance: Appearance
     compartments: tuple[Appearance, ...]
+    features: Blob
 
     @cached_property
     def maps(self) -> DishMaps:
@@ -63,8 +66,13 @@ class Found:
 
 def inspected(model: Prior, pixels: Pixels, roi: Roi) -> Found:
     seen = model.inspect(pixels, roi)
+    logits = logits_blob("dish.png", np.array(seen.maps))
+    # Patches of the table would only take up room.
+    size = seen.features.shape[:2]
+    on_dish = cv2.resize(np.maximum(seen.maps.own, seen.maps.opening), size) > -2
+    features = seen.features * dilated(on_dish, 3)[..., None]
     return Found(
-        roi, logits_blob("dish.png", np.array(seen.maps)), seen.appearance, seen.compartments
+        roi, logits, seen.appearance, seen.compartments, features_blob("patches.png", features)
     )
 
 

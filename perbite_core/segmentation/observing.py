@@ -4,7 +4,7 @@ from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.records.blobs import Blob
 from perbite_core.records.observation import Detection, Observation
 from perbite_core.records.runner import Runner
-from perbite_core.records.study import State, View
+from perbite_core.records.study import Item, View
 from perbite_core.segmentation import stages
 from perbite_core.settings import Settings
 
@@ -15,10 +15,15 @@ _CRUMB_SHARE = 0.01
 
 
 async def observe_all(
-    run: Runner, state: State, settings: Settings, with_trays: bool
+    run: Runner, item: Item, position: int, settings: Settings
 ) -> list[Observation]:
-    """`with_trays` asks for the outline of the tray that the dishes stand on, too."""
-    return await run.together(_observe(run, view, settings, with_trays) for view in state.views)
+    state = item.states[position]
+    prompts = settings.segmenter.reads_names and not item.menu.is_one_food
+    names, are_leftovers = item.menu.names * prompts, position > 0 or state.name == "after"
+    return await run.together(
+        _observe(run, view, settings, item.sizes.has_tray, names, are_leftovers)
+        for view in state.views
+    )
 
 
 def is_bare(seen: Observation, dish: Detection) -> bool:
@@ -44,7 +49,14 @@ def shows_food(seen: Observation, dish: Detection) -> bool:
         return True
 
 
-async def _observe(run: Runner, view: View, settings: Settings, with_trays: bool) -> Observation:
+async def _observe(
+    run: Runner,
+    view: View,
+    settings: Settings,
+    with_trays: bool,
+    names: tuple[str, ...],
+    are_leftovers: bool,
+) -> Observation:
     food_mask, plate_mask = (
         run.file(path) if path else None for path in (view.food_mask, view.plate_mask)
     )
@@ -54,8 +66,11 @@ async def _observe(run: Runner, view: View, settings: Settings, with_trays: bool
         photo = await run(stages.prepare, image)
         photo, surveyed = await run(stages.survey, model, photo)
         dishes = await run(stages.inspect, model, photo, surveyed, plate_mask, with_trays)
-        drawn = None if food_mask else await run(stages.segment, settings.segmenter, photo, dishes)
-        contents = await run(stages.locate, photo, surveyed, dishes, drawn, food_mask, plate_mask)
+        drawn = None
+        if not food_mask:
+            drawn = await run(stages.segment, settings.segmenter, photo, dishes, names)
+        found = photo, surveyed, dishes, drawn
+        contents = await run(stages.locate, *found, food_mask, plate_mask, are_leftovers)
     except (Unmeasurable, Fault) as error:
         return Observation(view, photo, error=error)
     is_empty = all(one.detection.role == "tray" for one in contents.dishes)

@@ -15,10 +15,11 @@ from perbite_core.models.loaded import loaded
 from perbite_core.models.protocols import Loads, Prior, Segmenter
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import jpeg_blob, mask_blob, mask_of, pixels_of
-from perbite_core.records.observation import Contents, MarkerCorners, Photo
+from perbite_core.records.observation import Contents, MarkerCorners, Patches, Photo
 from perbite_core.records.predictions import FoodHint, Survey
 from perbite_core.segmentation.assembly import assemble
 from perbite_core.segmentation.finding import Found, find_dishes, inspected
+from perbite_core.segmentation.inedible import inedible_in, without
 from perbite_core.segmentation.upright import set_upright
 
 
@@ -28,6 +29,7 @@ class Outlined:
 
     food: Blob
     plates: tuple[Blob, ...]
+    named: tuple[tuple[str, Blob], ...]
 
 
 def prepare(image: Blob) -> Photo:
@@ -59,13 +61,16 @@ def inspect(
     return tuple(find_dishes(model, pixels, wanted, with_trays))
 
 
-def segment(spec: Loads[Segmenter], photo: Photo, dishes: tuple[Found, ...]) -> Outlined:
+def segment(
+    spec: Loads[Segmenter], photo: Photo, dishes: tuple[Found, ...], names: tuple[str, ...]
+) -> Outlined:
     pixels = pixels_of(photo.picture)
     hints = (FoodHint(one.roi, one.maps.food) for one in dishes if one.may_hold_food)
-    found = loaded(spec).segment(pixels, [hint for hint in hints if hint.logits.max() > 0])
+    found = loaded(spec).segment(pixels, [hint for hint in hints if hint.logits.max() > 0], names)
     food = union([one.mask for one in found.food], pixels.shape)
     plates = (mask_blob("plate_candidate.png", one.mask) for one in found.plates)
-    return Outlined(mask_blob("food_mask.png", food), tuple(plates))
+    named = ((one.name, mask_blob("named.png", one.mask)) for one in found.food if one.name)
+    return Outlined(mask_blob("food_mask.png", food), tuple(plates), tuple(named))
 
 
 def locate(
@@ -75,8 +80,9 @@ def locate(
     outlined: Outlined | None,
     food_mask: Blob | None,
     plate_mask: Blob | None,
+    are_leftovers: bool,
 ) -> Contents:
-    """The user's masks replace the segmenter's."""
+    """The user's masks replace the segmenter's. What is served counts whole, bones and all."""
     if food_mask:
         food, plates = _users_mask(photo, food_mask), []
     else:
@@ -84,13 +90,18 @@ def locate(
         food, plates = mask_of(outlined.food), [mask_of(one) for one in outlined.plates]
     picked = _users_plate(photo, plate_mask) if plate_mask else None
     found, food, plate = assemble(dishes, food, plates, picked, keeps_all_food=bool(food_mask))
+    if are_leftovers and not food_mask and (inedible := inedible_in(dishes, food)).any():
+        found, food = [without(one, inedible) for one in found], food & ~inedible
     if food_mask or plate_mask:
         found = [replace(one, flags=(*one.flags, "users_mask")) for one in found]
     card = find_card(pixels_of(photo.picture))
     marker = card and MarkerCorners(*(tuple(map(tuple, points.tolist())) for points in card))
     masks = mask_blob("food_mask.png", food), mask_blob("plate_mask.png", plate)
     found = [replace(one, as_taken=_as_taken(photo, one.food_mask, one.dish_mask)) for one in found]
-    return Contents(tuple(found), *masks, surveyed.up, marker, _as_taken(photo, *masks))
+    patches = tuple(Patches(one.roi, one.features) for one in dishes if one.may_hold_food)
+    named = outlined.named if outlined else ()
+    as_taken = _as_taken(photo, *masks)
+    return Contents(tuple(found), *masks, surveyed.up, marker, as_taken, patches, named)
 
 
 def _as_taken(photo: Photo, first: Blob, second: Blob) -> tuple[Blob, Blob] | None:

@@ -6,25 +6,40 @@ from typing import Any
 
 import duckdb
 
-AMOUNT = ("volume_ml", "raw_volume_ml", "nominal_ml", "raw_nominal_ml", "flags")
+from perbite_core.records.results import MOST_INEDIBLE
+
+AMOUNT = (
+    "volume_ml",
+    "raw_volume_ml",
+    "nominal_ml",
+    "raw_nominal_ml",
+    "inedible_ml",
+    "nominal_inedible_ml",
+    "flags",
+)
 """The columns of a state that `_amount` takes."""
 
 # greatest() skips NULL, and so would turn a failure into 0.
-MACRO = """
+MACRO = f"""
     CREATE MACRO _parted(flags) AS
         coalesce(list_contains(flags, 'dish_missing') OR list_contains(flags, 'dish_added'), false);
-    CREATE MACRO _amount(ml, raw_ml, nominal, raw_nominal, flags) AS {
+    CREATE MACRO _amount(ml, raw_ml, nominal, raw_nominal, inedible, nominal_inedible, flags) AS {{
         'ml': ml, 'raw_ml': raw_ml, 'size': coalesce(ml, nominal),
-        'raw_size': coalesce(raw_ml, raw_nominal), 'comparable': NOT _parted(flags)
-    };
+        'raw_size': coalesce(raw_ml, raw_nominal), 'comparable': NOT _parted(flags),
+        'inedible': coalesce(inedible, nominal_inedible, 0)
+    }};
     CREATE MACRO _fall(earlier, later) AS CASE WHEN earlier < later THEN 0 ELSE earlier - later END;
-    CREATE MACRO _eaten(b, a) AS {
+    CREATE MACRO _edible(served, inedible) AS
+        served - least(greatest(inedible, 0), {MOST_INEDIBLE}::DOUBLE * served);
+    CREATE MACRO _offered(b, a) AS _edible(b['size'], a['inedible'] - b['inedible']);
+    CREATE MACRO _eaten(b, a) AS {{
         'raw_delta_ml': CASE WHEN a['comparable'] THEN b['raw_ml'] - a['raw_ml'] END,
-        'consumed_ml': CASE WHEN a['comparable'] THEN _fall(b['ml'], a['ml']) END,
-        'consumed_share':
-            CASE WHEN a['comparable'] THEN _fall(b['size'], a['size']) / nullif(b['size'], 0) END,
+        'consumed_ml':
+            CASE WHEN a['comparable'] AND b['ml'] >= 0 THEN _fall(_offered(b, a), a['ml']) END,
+        'consumed_share': CASE WHEN a['comparable']
+            THEN _fall(_offered(b, a), a['size']) / nullif(_offered(b, a), 0) END,
         'monotonic': CASE WHEN a['comparable'] THEN b['raw_size'] >= a['raw_size'] END
-    }"""
+    }}"""
 
 
 def amount_sql(table: str) -> str:
@@ -33,7 +48,7 @@ def amount_sql(table: str) -> str:
 
 def eaten(states: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """The macro's fields, for each two consecutive states."""
-    amount = "_amount(?::DOUBLE, ?::DOUBLE, ?::DOUBLE, ?::DOUBLE, ?::VARCHAR[])"
+    amount = f"_amount({'?::DOUBLE, ' * (len(AMOUNT) - 1)}?::VARCHAR[])"
     sql = f"SELECT _eaten(b, a) FROM (SELECT {amount} AS b, {amount} AS a)"
     with duckdb.connect(config={"threads": 1}) as database:
         database.execute(MACRO)

@@ -1,5 +1,8 @@
 """The rows that a report lists."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import duckdb
 
 from perbite_core.store.queries import Table, select
@@ -70,7 +73,15 @@ def intake(database: duckdb.DuckDBPyConnection) -> Table:
     )
 
 
-def intake_totals(database: duckdb.DuckDBPyConnection, by: list[str]) -> Table:
+def food_totals(
+    database: duckdb.DuckDBPyConnection, record: Mapping[str, Any], by: list[str]
+) -> Table:
+    return select(database, totals_sql(record, by, by_food=True))
+
+
+def intake_totals(
+    database: duckdb.DuckDBPyConnection, record: Mapping[str, Any], by: list[str]
+) -> Table:
     """By the given label columns together, or else by each label that groups any plates."""
     grouping = "FROM intake_totals QUALIFY max(plates) OVER (PARTITION BY label) > 1 ORDER BY ALL"
-    return select(database, totals_sql(by) if by else grouping)
+    return select(database, totals_sql(record, by) if by else grouping)

@@ -20,7 +20,7 @@ _FOLLOWED = (
     "launch sequence state_id item state position labels status stage flags error finished_at "
     "volume_ml raw_volume_ml true_volume_ml volume_low_ml volume_high_ml consumed_low_ml "
     "consumed_high_ml chamfer_mm chamfer_to_reference_mm chamfer_from_reference_mm "
-    "reference_mesh_path nominal_ml raw_nominal_ml"
+    "reference_mesh_path nominal_ml raw_nominal_ml inedible_ml nominal_inedible_ml"
 )
 # Copying rows costs more than reading them twice, so the newest are found first. A segment that has
 # grown repeats lines that are already here, hence the last step.

@@ -21,13 +21,27 @@ _FROM_FORMAT_1 = """
     }}]::{dishes} END) AS dish_results)
     FROM ({lines})"""
 
+_FROM_FORMAT_2 = """
+    SELECT * REPLACE (
+        [coalesce(labels ->> 'food', 'food 1')] AS menu,
+        CASE WHEN status IN ('done', 'failed') THEN [{{
+            'food': NULL, 'volume_ml': volume_ml, 'volume_low_ml': volume_low_ml,
+            'volume_high_ml': volume_high_ml, 'nominal_ml': NULL, 'inedible_ml': NULL,
+            'nominal_inedible_ml': NULL, 'eaten_low_ml': eaten_low_ml,
+            'eaten_high_ml': eaten_high_ml, 'eaten_share_low': eaten_share_low,
+            'eaten_share_high': eaten_share_high, 'missing': NULL, 'flags': []
+        }}]::{foods} END AS food_results
+    )
+    FROM ({lines})"""
+
 
 def upgraded(lines: str, format_version: int) -> str:
     """Format 1 has one plate with one food in each state, and no column for either. Format 2 has
-    those columns, and lacks only what describes a dish."""
+    those columns, and lacks what describes a dish and each food's totals."""
     if format_version == FORMAT_VERSION:
         return lines
     blanks = ", ".join(f"NULL::{kind} AS {name}" for name, kind in COLUMNS.items())
     lines = f"SELECT {blanks} WHERE false UNION ALL BY NAME ({lines})"
-    dishes = COLUMNS["dish_results"]
-    return _FROM_FORMAT_1.format(lines=lines, dishes=dishes) if format_version == 1 else lines
+    if format_version == 1:
+        lines = _FROM_FORMAT_1.format(lines=lines, dishes=COLUMNS["dish_results"])
+    return _FROM_FORMAT_2.format(lines=lines, foods=COLUMNS["food_results"])

@@ -2,19 +2,21 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import duckdb
 
 from perbite_core.errors import InputRefused
-from perbite_core.store import parquet, schema
+from perbite_core.store import nutrients, parquet, schema
 from perbite_core.store.eaten import MACRO, amount_sql
 from perbite_core.store.folder import RECORD, Damaged, RunFolder
 from perbite_core.store.migrations import upgraded
-from perbite_core.store.sql_text import files_literal, identifier, literal
-from perbite_core.store.totals import TOTALS
+from perbite_core.store.sql_text import files_literal, identifier, json_pointer, literal
+from perbite_core.store.totals import totals
 
 _RUN_COLUMNS = {
     "format_version": "INTEGER",
@@ -60,28 +62,13 @@ def create_views(
     database: duckdb.DuckDBPyConnection, run: RunFolder, *, folded: bool = False
 ) -> None:
     record = run.record()
-    label_names = record.get("label_names", [])
     types = ", ".join(f"{name}: {literal(kind)}" for name, kind in _RUN_COLUMNS.items())
     options = f"columns = {{{types}}}, hive_partitioning = false"
     database.execute(
         f"CREATE VIEW run AS FROM read_json({files_literal(run.path, RECORD)}, {options})"
     )
-    fragments = {
-        "labels": "".join(
-            f", json_extract_string(labels, {_pointer(name)}) AS {identifier(column)}"
-            for name, column in label_columns(label_names).items()
-        ),
-        "label_names": f"[{', '.join(map(literal, label_names))}]",
-        "totals": TOTALS,
-        "before": amount_sql("before"),
-        "after": amount_sql("after"),
-    }
     # Creating a view over the journal opens all its files, so an empty table stands in for it.
-    columns = ", ".join(f"{name} {kind}" for name, kind in schema.COLUMNS.items())
-    database.execute(MACRO)
-    database.execute(f"CREATE TABLE _lines ({columns})")
-    for script in sorted(files(__package__).joinpath("sql").iterdir(), key=lambda file: file.name):
-        database.execute(re.sub(r"\{(\w+)\}", lambda name: fragments[name[1]], script.read_text()))
+    define_relations(database, record)
     database.execute("DROP TABLE _lines")
     lines = (
         f"FROM {schema.read_parquet_sql(run.journal, run.folded.name)}"
@@ -91,17 +78,41 @@ def create_views(
     database.execute(f"CREATE VIEW _lines AS {upgraded(lines, record['format_version'])}")
 
 
+def define_relations(database: duckdb.DuckDBPyConnection, record: Mapping[str, Any]) -> None:
+    """Over `_lines`, which it makes as an empty table."""
+    labels = {
+        name: f", json_extract_string(labels, {json_pointer(name)}) AS {identifier(column)}"
+        for name, column in label_columns(record).items()
+    }
+    fragments = nutrients.fragments(record) | {
+        "labels": "".join(labels.values()),
+        "labels_but_food": "".join(labels[name] for name in labels if name != "food"),
+        "label_names": f"[{', '.join(map(literal, record.get('label_names', [])))}]",
+        "totals": totals(record),
+        "before": amount_sql("before"),
+        "after": amount_sql("after"),
+    }
+    columns = ", ".join(f"{name} {kind}" for name, kind in schema.COLUMNS.items())
+    database.execute(MACRO)
+    database.execute(f"CREATE TABLE _lines ({columns})")
+    for script in sorted(files(__package__).joinpath("sql").iterdir(), key=lambda file: file.name):
+        database.execute(re.sub(r"\{(\w+)\}", lambda name: fragments[name[1]], script.read_text()))
+
+
 @cache
 def meanings() -> dict[str, dict[str, str]]:
     """Of each column, by relation."""
     return tomllib.loads(files(__package__).joinpath("dictionary.toml").read_text("utf-8"))
 
 
-def label_columns(label_names: list[str]) -> dict[str, str]:
+def label_columns(record: Mapping[str, Any]) -> dict[str, str]:
     """Each label's column, which is prefixed where PerBite has a column of that name."""
-    labelled = (name for one in ("pairs", "intake", "intake_totals") for name in meanings()[one])
-    taken = {*schema.COLUMNS, *labelled} - {"label", "value"}
-    columns = {}
+    relations = "pairs", "intake", "intake_totals", "food_intake"
+    labelled = (name for one in relations for name in meanings()[one])
+    eaten = nutrients.nutrient_columns(record).values()
+    totalled = (f"plates_missing_{name}" for name in nutrients.nutrient_columns(record))
+    taken = {*schema.COLUMNS, *labelled, *eaten, *totalled} - {"label", "value", "food", "menu"}
+    columns, label_names = {}, record.get("label_names", [])
     for name in label_names:
         column = name
         while column in taken or (column != name and column in label_names):
@@ -109,7 +120,3 @@ def label_columns(label_names: list[str]) -> dict[str, str]:
         taken.add(column)
         columns[name] = column
     return columns
-
-
-def _pointer(key: str) -> str:
-    return literal("/" + key.replace("~", "~0").replace("/", "~1"))

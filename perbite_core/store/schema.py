@@ -49,6 +49,8 @@ class Planned:
     true_volume_ml: float | None
     portion: Serving | None
     inputs: tuple[InputFile, ...]
+    menu: tuple[str, ...] = ()
+    """The foods that the manifest lists."""
     status: str = "queued"
     stage: str | None = None
     flags: tuple[str, ...] = ()
@@ -111,12 +113,13 @@ COLUMNS = {"launch": "INTEGER", "sequence": "BIGINT"} | {
     for record in (Planned, StateResult, Worked)
     for _, column, kind in _columns(record)
 }
-FROM_MANIFEST = ("launch", "sequence", "state_id", "labels", "true_volume_ml", "portion")
+FROM_MANIFEST = ("launch", "sequence", "state_id", "labels", "true_volume_ml", "portion", "menu")
 """Columns that a new launch sets afresh, even for a state whose result it keeps."""
 PATHS = (
     f"list_concat([{', '.join(name for name in COLUMNS if name.endswith('_path'))}], "
     "[dish.mask_path FOR dish IN dish_results], "
-    "flatten([[part.mask_path FOR part IN dish.portions] FOR dish IN dish_results]))"
+    "flatten([[part.mask_path FOR part IN dish.portions] FOR dish IN dish_results]), "
+    "flatten([[part.mesh_path FOR part IN dish.portions] FOR dish IN dish_results]))"
 )
 """Every file that a line names."""
 

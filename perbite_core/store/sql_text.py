@@ -14,3 +14,7 @@ def identifier(name: str) -> str:
 
 def files_literal(folder: Path, pattern: str) -> str:
     return literal(f"{glob.escape(str(folder))}/{pattern}")
+
+
+def json_pointer(key: str) -> str:
+    return literal("/" + key.replace("~", "~0").replace("/", "~1"))

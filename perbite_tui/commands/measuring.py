@@ -27,6 +27,10 @@ Diameter = Annotated[
 Tableware = Annotated[
     Path | None, typer.Option(metavar="TABLE", help="The shapes and sizes of the study's dishes.")
 ]
+Foods = Annotated[
+    Path | None,
+    typer.Option(metavar="TABLE", help="The menu: example photos, portions, densities, nutrients."),
+]
 CameraHeight = Annotated[
     str | None,
     typer.Option(metavar="LENGTH", help="From lens to table, for one that looks straight down."),
@@ -38,11 +42,15 @@ Scale = Annotated[
 _STATE_FIELDS = (
     "state status volume_ml raw_volume_ml volume_low_ml volume_high_ml flags error scale_source "
     "focal_source plate_depth_source plate_diameter_mm plate_depth_mm focal_35mm elevation_deg "
-    "evidence"
+    "evidence inedible_ml"
 )
 _DISH_FIELDS = (
     "dish kind tableware volume_ml flags error scale_source length_mm width_mm depth_mm "
     "depth_source"
+)
+_FOOD_FIELDS = (
+    "food before_ml after_ml consumed_ml consumed_share served_g consumed_g wasted_g consumed_kcal "
+    "missing"
 )
 
 
@@ -63,9 +71,7 @@ def run(
     bites: Annotated[
         bool, typer.Option("--bites", help="Give a pair for each bite of a video.")
     ] = False,
-    foods: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Densities and energy by food.")
-    ] = None,
+    foods: Foods = None,
     address: Address = None,
     detach: Annotated[
         bool, typer.Option("--detach", help="Carry on in the background once all is checked.")
@@ -110,6 +116,13 @@ def measure(
     pieces: Annotated[
         str | None, typer.Option(metavar="NAMES", help="This meal's tableware, parted by `;`.")
     ] = None,
+    foods: Foods = None,
+    served: Annotated[
+        str, typer.Option(metavar="NAMES", help="This meal's foods, parted by `;`.")
+    ] = "",
+    leftovers: Annotated[
+        bool, typer.Option("--leftovers", help="The only photo was taken after the meal.")
+    ] = False,
     camera_height: CameraHeight = None,
     plate_depth: Annotated[
         str | None, typer.Option(metavar="LENGTH", help="From rim to floor, if it is known.")
@@ -131,6 +144,9 @@ def measure(
         diameter,
         tableware=tableware,
         pieces=pieces,
+        foods=foods,
+        served=served,
+        leftovers=leftovers,
         camera_height_mm=camera_height,
         plate_depth_mm=plate_depth,
         focal_35mm=focal_35mm,
@@ -148,12 +164,16 @@ def measure(
     ]
     pairs = [asdict(pair) for pair in measured.pairs]
     if as_json:
-        print_json({"states": states, "pairs": pairs, "dishes": dishes})
+        by_food = {"foods": measured.foods, "intake": measured.intake}
+        print_json({"states": states, "pairs": pairs, "dishes": dishes} | by_food)
     else:
         _print_columns(states, "photo state volume_ml volume_low_ml volume_high_ml flags error")
         if len(dishes) > len(states) or any(one["kind"] not in ("plate", None) for one in dishes):
             print()
             _print_columns(dishes, "state dish kind tableware length_mm depth_mm volume_ml error")
+        if foods or max(len(one.food_results) for one in measured.states) > 1:
+            print()
+            _print_columns(measured.foods, _FOOD_FIELDS)
         if pairs:
             print()
             _print_columns(

@@ -82,8 +82,9 @@ def export(
         if to.resolve().is_relative_to(folder.journal.resolve()):
             raise InputRefused(f"{to} is in the run's journal. Name another place with --to.")
         freeze(database)
-        if by:
-            database.execute(f"CREATE VIEW intake_by AS {totals_sql(_grouping(folder, by))}")
+        for name in ("intake_by", "food_intake_by") if by else ():
+            sql = totals_sql(folder.record(), _grouping(folder, by), by_food="food" in name)
+            database.execute(f"CREATE VIEW {name} AS {sql}")
         if format is ExportFormat.CHALLENGE:
             from perbite_tui.export.challenge import write_challenge
 
@@ -136,7 +137,7 @@ def _grouping(run: RunFolder, by: str | None) -> list[str]:
     from perbite_core.store.relations import label_columns
     from perbite_core.store.totals import grouping
 
-    return grouping(by, label_columns(run.record().get("label_names", []))) if by else []
+    return grouping(by, label_columns(run.record())) if by else []
 
 
 def _write(path: Path, content: bytes) -> None:

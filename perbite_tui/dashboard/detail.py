@@ -14,6 +14,7 @@ from textual.widgets import Static
 from perbite_core.store.board import Board, PairRow
 from perbite_core.store.details import StateRecord
 from perbite_core.store.eaten import eaten
+from perbite_core.store.meal import meal_rows
 from perbite_tui.dashboard.base import Scroller, StoreScreen, heading, key_hints, table_of
 from perbite_tui.dashboard.drawing import depletion_plot, half_cells
 from perbite_tui.figures import Section, span
@@ -24,9 +25,19 @@ _SCALE = (
     "elevation_deg"
 )
 _RESULT = (
-    "status stage volume_ml 90%_interval_ml raw_volume_ml true_volume_ml chamfer_mm "
+    "status stage volume_ml 90%_interval_ml raw_volume_ml inedible_ml true_volume_ml chamfer_mm "
     "chamfer_to_reference_mm chamfer_from_reference_mm frame_time_s flags"
 )
+_FOODS = {
+    "food": "food",
+    "before_ml": "before ml",
+    "after_ml": "after ml",
+    "eaten": "eaten",
+    "consumed_g": "g",
+    "wasted_g": "wasted g",
+    "consumed_kcal": "kcal",
+    "": "",
+}
 
 
 class DetailScreen(StoreScreen):
@@ -41,6 +52,7 @@ class DetailScreen(StoreScreen):
         yield Static(Text(shown(self._row.item), "bold"), classes="status")
         with Scroller():
             yield Static("Reading…", id="summary")
+            yield Static(id="foods")
             yield Static(id="pictures")
             yield Static(id="facts")
         yield key_hints("↑↓ scroll", "pgdn evidence, clean-up and timings", "esc back", "? help")
@@ -60,6 +72,20 @@ class DetailScreen(StoreScreen):
             question = partial(self._board.journal.item_states, self._row.item)
             self.ask("states", question, self._show, partial(self.say, "#summary"))
 
+    def _foods(self, states: list[StateRecord]) -> Group:
+        """Unless the meal is one food with no name."""
+        foods = meal_rows(states, self._board.run.record(), "food_intake")
+        if all(one["food"] == "food 1" and not one["served_g"] for one in foods):
+            return Group()
+        for one in foods:
+            share, doubts = one["consumed_share"], [one["missing"], *(one["flags"] or ())]
+            one["eaten"] = None if share is None else f"{share:.0%}"
+            one[""] = [doubt for doubt in doubts if doubt not in (None, "single_state")]
+        filled = [name for name in _FOODS if any(one[name] not in (None, []) for one in foods)]
+        rows = [[one[name] for name in filled] for one in foods]
+        title = "Foods" + ", from the first state to the last" * (len(states) > 2)
+        return Group(heading(title), table_of(Section(title, [_FOODS[n] for n in filled], rows)))
+
     def _show(self, states: list[StateRecord]) -> None:
         pair = [s for s in states if s["state"] in (self._row.before_state, self._row.after_state)]
         if not pair:
@@ -68,6 +94,8 @@ class DetailScreen(StoreScreen):
         width = self.app.size.width - 2
         self.query_one("#summary", Static).update(Group(*_summary(pair), *_dishes(pair)))
         self.query_one("#facts", Static).update(Group(*_depletion(states, width), *_facts(pair)))
+        foods, show = partial(self._foods, states), self.query_one("#foods", Static).update
+        self.ask("foods", foods, show, partial(self.say, "#foods"))
         pictured = (width, [(state["mesh_path"], state["photo_path"]) for state in pair])
         if pictured != self._pictured:
             self._pictured = pictured

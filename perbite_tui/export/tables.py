@@ -18,14 +18,14 @@ from perbite_tui.text import printable
 
 SHEET_ROWS = 1_048_575
 """Excel's limit, less the heading."""
-_FIRST = ("pairs", "states", "intake", "dishes", "dish_intake", "metrics")
+_FIRST = ("pairs", "states", "intake", "food_intake", "dishes", "dish_intake", "metrics")
 Rows = Iterable[Sequence[Any]]
 
 
 def write_tables(
     run: RunFolder, database: duckdb.DuckDBPyConnection, folder: Path, suffix: str
 ) -> None:
-    dictionary = data_dictionary(database, run.record().get("label_names", []))
+    dictionary = data_dictionary(database, run.record())
     names = list(dict.fromkeys([*_FIRST, *(row[0] for row in dictionary.rows)]))
     tables = ((name, *_read(database, name)) for name in names)
     described = ("dictionary", dictionary.columns, dictionary.rows)

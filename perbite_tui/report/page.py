@@ -29,6 +29,7 @@ _STATE_COLUMNS = "item state frame_time_s volume_ml 90%_interval_ml true_volume_
 
 
 def report_html(run: RunFolder, by: list[str]) -> str:
+    record = run.record()
     with connect(run) as database:
         freeze(database)
         counts, figures = overview(run, database), read_figures(database)
@@ -36,7 +37,8 @@ def report_html(run: RunFolder, by: list[str]) -> str:
         pairs = findings.all_pairs(database).records()
         states = findings.measured_states(database).records()
         excluded = findings.excluded_states(database)
-        intake, totals = findings.intake(database), findings.intake_totals(database, by)
+        intake, totals = findings.intake(database), findings.intake_totals(database, record, by)
+        foods = findings.food_totals(database, record, by)
         pictured = findings.worst_pictured_states(database, MOST_OVERLAYS).records()
     for pair in pairs:
         pair["states"] = f"{pair['before_state']} → {pair['after_state']}"
@@ -70,7 +72,10 @@ def report_html(run: RunFolder, by: list[str]) -> str:
         totals=_intake_section(
             "Totals", totals, totals.columns[: totals.columns.index("plates") + 1], []
         ),
-        provenance=_provenance(run.record()),
+        foods=_intake_section(
+            "Foods", foods, foods.columns[: foods.columns.index("plates") + 1], []
+        ),
+        provenance=_provenance(record),
     )
 
 
@@ -85,7 +90,7 @@ def _intake_section(title: str, table: Table, leading: list[str], trailing: list
                 one[f"90% interval {unit}"] = span(
                     one[f"consumed_low_{unit}"], one[f"consumed_high_{unit}"]
                 )
-    columns += trailing
+    columns += ["wasted_g"] * any(one["wasted_g"] is not None for one in records) + trailing
     headings = [column.replace("_", " ") for column in columns]
     return Section(title, headings, [[one[column] for column in columns] for one in records])
 

@@ -87,7 +87,7 @@ class Blind(drawn.ColourSegmenter):
     def load(self, device):
         return self
 
-    def segment(self, pixels, hints):
+    def segment(self, pixels, hints, names):
         return Instances([], [])
 
 

@@ -47,7 +47,7 @@ class Rigged(ByColour):
     def __init__(self, control):
         self._control, self._cuda_is_broken = control, False
 
-    def segment(self, pixels, hints):
+    def segment(self, pixels, hints, names):
         width = pixels.shape[1]
         _note(self._control, "segment", width=width)
         time.sleep(0.15)  # As slow as a real segmenter, which never shares a batch.

@@ -47,7 +47,7 @@ class DinoPrior:
         found = self._heads.dishes(features, picture, True, 1)
         shares, own = softmax(found.labels, axis=0), found.extents[Extent.OWN]
         food = _logit(shares[Label.FOOD] + shares[Label.INEDIBLE]) - _FOOD_BIAS
-        others = found.extents[[Extent.OPENING, Extent.WELLS]]
+        others = *found.extents[[Extent.OPENING, Extent.WELLS]], _logit(shares[Label.INEDIBLE])
         maps = DishMaps(np.minimum(food, own + 1), _logit(shares[Label.FOREIGN]), own, *others)
         whole = _appearance(found)
         # A dish looks bare if no spot on it looks like food, whatever it looks like as a whole.
@@ -71,7 +71,9 @@ class DinoPrior:
 
         hollows = wells(maps.wells) if whole.kind == "compartments" else []
         parts = (within(one.astype(np.float32)) for one in hollows)
-        return Inspection(maps, within(expit(own)), tuple(parts))
+        # Only the last layer tells one food from another.
+        last_layer = features[0, : features.shape[1] // 2].transpose(1, 2, 0)
+        return Inspection(maps, within(expit(own)), last_layer, tuple(parts))
 
     def label_probabilities(self, picture: Pixels, stretch: float) -> Floats:
         found = self._heads.dishes(self._outlining(picture), picture, True, stretch)

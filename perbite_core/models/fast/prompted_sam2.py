@@ -16,7 +16,7 @@ class PromptedSam2:
         self._encoder = network("sam_encoder", sam / "model.safetensors", device)
         self._decoder = network("sam_decoder", sam / "model.safetensors", device)
 
-    def segment(self, pixels: Pixels, hints: Sequence[FoodHint]) -> Instances:
+    def segment(self, pixels: Pixels, hints: Sequence[FoodHint], names: Sequence[str]) -> Instances:
         return Instances([Instance(self._redrawn(pixels, hint), 1.0) for hint in hints], [])
 
     def _redrawn(self, pixels: Pixels, hint: FoodHint) -> Mask:

@@ -8,7 +8,7 @@ SELECT
     chamfer_to_reference_mm, chamfer_from_reference_mm,
     plate_diameter_mm, plate_depth_mm, focal_35mm, elevation_deg, evidence::JSON AS evidence,
     photo_path, plate_mask_path, overlay_path, scale_picture_path, reference_mesh_path,
-    stage, finished_at, state_id
+    stage, finished_at, state_id, inedible_ml
     {labels}
 FROM _lines
 ORDER BY state_id;
@@ -44,11 +44,7 @@ CREATE VIEW pairs AS
 SELECT * EXCLUDE (labels) {labels} FROM _pairs ORDER BY before_state_id;
 
 CREATE VIEW _dishes AS
-SELECT item, state, position, unnest(dish_results) AS own, state_id, labels, portion AS serving, served_ml
-FROM (
-    SELECT *, first_value(coalesce(volume_ml, nominal_ml)) OVER (PARTITION BY item ORDER BY state_id) AS served_ml
-    FROM _lines
-);
+SELECT item, state, position, unnest(dish_results) AS own, state_id, menu FROM _lines;
 
 CREATE VIEW dishes AS
 SELECT
@@ -56,22 +52,6 @@ SELECT
     own.mask_path, state_id, own.scale_source, own.length_mm, own.width_mm, own.depth_mm,
     own.depth_source
 FROM _dishes ORDER BY state_id, dish;
-
-CREATE VIEW portions AS
-SELECT
-    item, state, dish, coalesce(own.food, labels ->> 'food', 'food 1') AS food,
-    own.volume_ml, own.volume_low_ml, own.volume_high_ml,
-    -- As in `intake`, a weighed serving comes before a density.
-    coalesce(
-        serving.served_g * coalesce(own.volume_ml, nominal_ml) / nullif(served_ml, 0),
-        serving.density_g_per_ml * own.volume_ml
-    ) AS weight_g,
-    own.mask_path, state_id
-FROM (
-    SELECT * EXCLUDE (own), own.dish AS dish, own.nominal_ml AS nominal_ml, unnest(own.portions) AS own
-    FROM _dishes
-)
-ORDER BY state_id, dish;
 
 CREATE VIEW stages AS
 SELECT item, state, unnest(stages, recursive := true), state_id FROM _lines;

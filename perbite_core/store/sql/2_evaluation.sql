@@ -4,7 +4,9 @@
 CREATE VIEW _outcomes AS
 SELECT
     item, state, state_id, position, status, volume_ml, true_volume_ml,
-    _amount(volume_ml, raw_volume_ml, nominal_ml, raw_nominal_ml, flags) AS amount,
+    _amount(
+        volume_ml, raw_volume_ml, nominal_ml, raw_nominal_ml, inedible_ml, nominal_inedible_ml, flags
+    ) AS amount,
     volume_low_ml, volume_high_ml, consumed_low_ml, consumed_high_ml,
     chamfer_mm, chamfer_to_reference_mm, chamfer_from_reference_mm,
     reference_mesh_path IS NOT NULL OR list_contains(flags, 'not_scored') AS has_reference,

@@ -55,5 +55,5 @@ def test_pasting_undoes_cropping_even_past_the_photos_edge(left, top, side):
 
 def test_a_shaded_box_covers_its_silhouette():
     box, camera = trimesh.creation.box([80, 60, 40]), camera_at()
-    drawn, outline = shade(box, camera) > 0, silhouette(camera, box.vertices)
+    drawn, outline = shade(box, camera)[..., 0] > 0, silhouette(camera, box.vertices)
     assert (drawn & outline).sum() / (drawn | outline).sum() > 0.97

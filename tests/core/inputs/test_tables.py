@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from perbite_core.errors import InputRefused
 from perbite_core.evaluation.volume_table import read_volumes
 from perbite_core.inputs.columns import MANIFEST
-from perbite_core.inputs.foods import with_food_table
+from perbite_core.inputs.foods import read_foods, with_foods
 from perbite_core.inputs.headings import place
 from perbite_core.inputs.manifest import read_study
 from perbite_core.inputs.quantities import PLATE_DEPTH_MM, PLATE_DIAMETER_MM
@@ -266,9 +266,9 @@ def test_a_diary_needs_no_item_column_and_is_told_how_it_was_read(saved):
     foods = saved(
         "Food,Density (g/ml),kcal per 100 g,Protein (g/100g)\ntoast,0.25,406,8\n", "foods"
     )
-    study = with_food_table(read_study(diary, 260), foods)
+    study = with_foods(read_study(diary, 260), read_foods(foods))
     assert [item.name for item in study.items] == ["P01 4 Jan", "P01 5 Jan"]
-    assert [facts(study.items[1])[name] for name in ("density", "kcal")] == [0.25, 406]
+    assert [fact.value for fact in study.foods[0].facts] == [0.25, 406, 8]
     assert study.reading == (
         "Read study.csv: 2 items.",
         "  Columns: 'Before photo' as before, 'After photo' as after, "
@@ -277,9 +277,8 @@ def test_a_diary_needs_no_item_column_and_is_told_how_it_was_read(saved):
         "  Default plate_diameter_mm, 260 mm: 1 of 2 rows",
         "  Default plate_depth_mm, the tableware's, or else as the dish looks: 2 of 2 rows",
         "Read foods.csv: 1 food.",
-        "  Columns: 'Food' as food, 'Density (g/ml)' as density_g_per_ml, "
+        "  Columns: protein_g/100g, 'Food' as food, 'Density (g/ml)' as density_g_per_ml, "
         "'kcal per 100 g' as kcal_per_100g",
-        "  Not used: protein_g/100g",
     )
 
 

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from perbite_core import InputRefused, query
-from perbite_core.inputs.foods import with_food_table
-from perbite_core.inputs.manifest import read_study
+from perbite_core import query
 from perbite_core.records.study import Serving
 from tests.stored_runs import finished_run, pair
 from tests.tui.invoking import perbite
@@ -88,22 +86,3 @@ def test_export_and_report_total_by_several_labels(run, tmp_path):
     )
     refused = perbite("report", run, "--by", "ward")
     assert (refused.status, "participant, day, food" in refused.err) == (2, True)
-
-
-def test_a_food_table_fills_only_what_the_manifest_leaves_out(tmp_path):
-    (tmp_path / "a.jpg").touch()
-    (tmp_path / "study.csv").write_text(
-        "item,before,food,kcal_per_100g\na,a.jpg,Fried  Rice,99\nb,a.jpg,soup,\n"
-    )
-    table = tmp_path / "foods.csv"
-    table.write_text("Food;Density (g per ml);kcal_per_100g\nfried rice;0,8;160\n")
-    study = read_study(tmp_path / "study.csv", 240)
-    joined = with_food_table(study, table)
-    assert [item.serving for item in joined.items] == [
-        Serving(None, 0.8, 99, ("density_g_per_ml",)),
-        Serving(),
-    ]
-    assert joined.notes[-1] == "Not in foods.csv: soup"
-    table.write_text("food,density_g_per_ml\nsoup,1\nSoup,1.1\nrice,800\n")
-    with pytest.raises(InputRefused, match=r"(?s)row 3.*listed twice.*row 4.*not a plausible"):
-        with_food_table(study, table)

@@ -1,0 +1,92 @@
+"""Names for foods, from the study's example photos or from a segmenter's text prompts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import batched
+
+import numpy as np
+
+from perbite_core.arrays import Floats
+from perbite_core.geometry.roi import Roi
+from perbite_core.inputs.photos import read_photo
+from perbite_core.models.loaded import loaded
+from perbite_core.models.protocols import Loads, Prior
+from perbite_core.records.blobs import Blob
+from perbite_core.records.codec import array_blob, array_of
+from perbite_core.records.runner import Runner
+from perbite_core.records.study import Menu
+from perbite_core.segmentation.foods.regions import FoodPatches, Region
+
+_BATCH = 25
+_LOOKS = 2
+"""At an example: whole, and then closely at its food."""
+_LISTED, _UNLISTED = 0.56, 0.67
+"""The least likeness for a name, where the item is known to hold that food and where it is not."""
+_PROMPTED_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Signatures:
+    names: tuple[str, ...]
+    rows: Blob
+    """Those of each name's example follow one another."""
+
+
+async def signatures_for(run: Runner, spec: Loads[Prior], menu: Menu) -> tuple[Signatures, ...]:
+    """The batches are the same for every item, so that each example is looked at once."""
+    batches = batched(menu.examples.photos, _BATCH, strict=False)
+    wanted = (one for one in batches if not menu.names or any(n in menu.names for n, _ in one))
+    found = await run.together(
+        run.shared(sign_examples, spec, tuple((name, run.file(path)) for name, path in one))
+        for one in wanted
+    )
+    return tuple(found)
+
+
+def sign_examples(spec: Loads[Prior], examples: tuple[tuple[str, Blob], ...]) -> Signatures:
+    rows = []
+    for _, photo in examples:
+        pixels = read_photo(photo.read(), f"The example {photo.name}").pixels
+        food = np.ones(pixels.shape[:2], bool)
+        for _ in range(_LOOKS):
+            roi = Roi.around(food, 0.05)
+            seen = loaded(spec).inspect(pixels, roi)
+            found = roi.paste(seen.maps.food, pixels.shape) > 0
+            # An example is of food, even one that is so close that the head sees none.
+            food = found if found.sum() > 0.01 * food.sum() else food
+            rows.append(FoodPatches.of(seen.features, roi, pixels, food).whole.signature)
+    names = tuple(name for name, _ in examples)
+    return Signatures(names, array_blob("examples.npy", np.array(rows, np.float16)))
+
+
+class Namer:
+    def __init__(self, signatures: Sequence[Signatures], listed: Sequence[str]) -> None:
+        names = np.repeat([name for one in signatures for name in one.names], _LOOKS)
+        wanted = np.isin(names, listed) if listed else np.ones(len(names), bool)
+        rows = [_rows(one.rows.read()) for one in signatures]
+        self._names, self._rows = names[wanted].tolist(), np.vstack(rows)[wanted] if rows else None
+        self._least = _LISTED if listed else _UNLISTED
+
+    @property
+    def known(self) -> set[str]:
+        return set(self._names)
+
+    def best(
+        self, region: Region, prompted: Sequence[tuple[str, Floats]]
+    ) -> tuple[str | None, float]:
+        """A name and how well it fits. `prompted` has the share of each patch that a name found."""
+        shares = [(float(np.sum(one * region.weights)) / region.area, n) for n, one in prompted]
+        if shares and max(shares)[0] > _PROMPTED_SHARE:
+            return max(shares)[1], 1.0
+        if self._rows is None or not self._names:
+            return None, 0.0
+        likeness = self._rows @ region.signature
+        nearest = int(likeness.argmax())
+        fits = likeness[nearest] > self._least
+        return self._names[nearest] if fits else None, float(likeness[nearest])
+
+
+@lru_cache(maxsize=256)
+def _rows(content: bytes) -> Floats:
+    return array_of(Blob("examples.npy", content)).astype(np.float32)

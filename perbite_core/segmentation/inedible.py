@@ -1,0 +1,50 @@
+"""Bones, peel, shells and cores among the leftovers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from perbite_core.arrays import Mask
+from perbite_core.geometry.masks import connected_components
+from perbite_core.records.codec import mask_blob, mask_of
+from perbite_core.records.observation import Segmentation
+from perbite_core.segmentation.finding import Found
+
+_LIKELY, _SURE = 0.4, 0.7
+"""Of each part of a scrap, and of its likeliest part. Food taken for a scrap is lost as waste."""
+_LEAST_SHARE = 0.002
+"""Of the dish's crop."""
+
+
+def inedible_in(dishes: Sequence[Found], food: Mask) -> Mask:
+    inedible = np.zeros_like(food)
+    for dish in (one for one in dishes if one.maps.inedible.max() > 0):
+        # Among what is food at all, so that a scrap's edge does not count as edible.
+        on_food = dish.roi.crop(food.astype(np.float32), len(dish.maps.food))
+        scraps, matter = (
+            cv2.GaussianBlur(expit(logits) * on_food, (0, 0), 2)
+            for logits in (dish.maps.inedible, dish.maps.food + 1)
+        )
+        probability = scraps / (matter + 0.02)
+        for scrap in connected_components(probability > _LIKELY, 32):
+            if probability[scrap].max() > _SURE and np.mean(scrap * on_food) > _LEAST_SHARE:
+                inedible |= dish.roi.paste(scrap.astype(np.float32), food.shape) > 0.5
+    return inedible & food
+
+
+def without(dish: Segmentation, inedible: Mask) -> Segmentation:
+    served = mask_of(dish.food_mask)
+    if not (own := served & inedible).any():
+        return dish
+    # That it does not look bare is explained.
+    looks = replace(dish.detection.appearance, food_probability=0.0)
+    share = dish.detection.food_share * float(1 - own.sum() / served.sum())
+    return replace(
+        dish,
+        detection=replace(dish.detection, appearance=looks, food_share=share),
+        food_mask=mask_blob(dish.food_mask.name, served & ~own),
+        inedible_mask=mask_blob("inedible_mask.png", own),
+    )
