@@ -8,10 +8,9 @@ from perbite_core.evaluation.mesh_score import score_mesh
 from perbite_core.intake.foods import compare_foods
 from perbite_core.intake.meal import compare_meal
 from perbite_core.reconstruction.portions import portion_out
-from perbite_core.reconstruction.solids import gathered
+from perbite_core.reconstruction.solids import each_placed, gathered
 from perbite_core.reconstruction.states import choose_method, measure_state
-from perbite_core.records.blobs import Blob
-from perbite_core.records.meal import FoodsEstimate, MeasuredState, MeshScore, StateEstimate
+from perbite_core.records.meal import MeasuredState, MeshScore, StateEstimate
 from perbite_core.records.results import StateResult
 from perbite_core.records.runner import Runner
 from perbite_core.records.study import Item, Truth
@@ -38,20 +37,19 @@ async def measure_item(
     # Reconstruct each state on its own: shape the food on each dish, and fuse its views.
     async def reconstructed(position: int) -> MeasuredState:
         state = await measure_state(runners[position], item, position, views[position], method)
-        runners[position].report(state_row(state, None, None, Artefacts()))
+        runners[position].report(state_row(state, None, Artefacts()))
         return state
 
     states = await together(map(reconstructed, range(len(runners))))
 
+    # Separate: tell each dish's foods apart, follow them through the states, and name them.
+    states = await portion_out(runners, settings.inspector, item.menu, states)
+
     # Compare: let the states inform each other, and say how sure each amount is.
     refills = {n for n, one in enumerate(item.states) if one.refilled}
-    compared = list(zip(states, compare_meal(states, refills), strict=True))
-
-    # Separate: tell each dish's foods apart, follow them through the states, and name them.
-    portions = await portion_out(runners[0], settings.inspector, item.menu, compared)
-    foods = compare_foods(compared, portions, _expected(item, settings))
+    estimates = compare_foods(states, compare_meal(states, refills), _expected(item, settings))
     return await together(
-        _finished(run, *compared[n], foods[n], item.states[n].truth)
+        _finished(run, states[n], estimates[n], item.states[n].truth)
         for n, run in enumerate(runners)
     )
 
@@ -64,37 +62,44 @@ def _expected(item: Item, settings: Settings) -> Sequence[str | None]:
 
 
 async def _finished(
-    run: Runner,
-    state: MeasuredState,
-    estimate: StateEstimate | None,
-    foods: FoodsEstimate | None,
-    truth: Truth,
+    run: Runner, state: MeasuredState, estimate: StateEstimate | None, truth: Truth
 ) -> StateResult:
-    """Gathers the final mesh, draws the overlay and scores. Nothing before it reads the truth."""
-    score, made = None, Artefacts()
+    """Makes the final meshes, draws the overlay and scores. Nothing before it reads the truth."""
     try:
-        mesh = await _final_mesh(run, state, estimate) if estimate and state.has_scale else None
+        made = await _final_meshes(run, state, estimate) if estimate else Artefacts()
     except Fault as fault:
-        return state_row(MeasuredState(state.name, error=fault), None, None, made)
+        return state_row(MeasuredState(state.name, error=fault), None, Artefacts())
     try:
-        made = replace(made, overlay=await overlay_of(run, state, foods))
+        made = replace(made, overlay=await overlay_of(run, state, estimate, made.portions))
     except Fault:  # The volume stands without its picture, which a resumed run will draw.
         made = replace(made, incomplete=True)
     try:
-        score = await run(score_mesh, mesh, run.file(truth.mesh)) if truth.mesh else None
+        score = await run(score_mesh, made.mesh, run.file(truth.mesh)) if truth.mesh else None
     except (Unmeasurable, Fault) as error:
         score = MeshScore(flags=("not_scored",), evidence={"not_scored": str(error)})
         made = replace(made, incomplete=made.incomplete or isinstance(error, Fault))
-    return state_row(state, estimate, foods, replace(made, mesh=mesh, score=score))
+    return state_row(state, estimate, replace(made, score=score))
 
 
-async def _final_mesh(run: Runner, state: MeasuredState, estimate: StateEstimate) -> Blob | None:
-    """Of all the portions, each at its final volume. None if there is no food."""
-    meshes = tuple(
+async def _final_meshes(run: Runner, state: MeasuredState, estimate: StateEstimate) -> Artefacts:
+    """Of each portion and of them all, at their final volumes and in the state's frame."""
+    camera = state.main.camera
+    portions = {
+        key: (one.mesh, estimate.amounts[key].volume_ml / one.mesh_ml, dish.camera)
+        for dish in state.dishes
+        for one in dish.portions
+        if (key := (dish.ware.id, one.food))
+    }
+    dishes = tuple(
         (dish.food.mesh, estimate.dishes[dish.ware.id].volume_ml / dish.food.volume_ml, dish.camera)
         for dish in state.dishes
-        if dish.food and dish.food.volume_ml
+        if dish.food and dish.portions
     )
-    if len(meshes) == 1 and meshes[0][1:] == (1, state.main.camera):
-        return meshes[0][0]
-    return await run(gathered, meshes, state.main.camera) if meshes else None
+    if all(one[1:] == (1, camera) for one in portions.values()):
+        meshes = tuple(mesh for mesh, *_ in portions.values())
+    else:
+        meshes = await run(each_placed, tuple(portions.values()), camera)
+    mesh = None
+    if meshes and state.has_scale:
+        mesh = await run(gathered, dishes, camera) if len(meshes) > 1 else meshes[0]
+    return Artefacts(mesh=mesh, portions=dict(zip(portions, meshes, strict=True)))

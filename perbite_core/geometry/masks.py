@@ -39,6 +39,14 @@ def hull_points(mask: Mask, count: int) -> Floats:
     return resampled(cv2.convexHull(np.concatenate(large))[:, 0].astype(float), count)
 
 
+def outline_points(mask: Mask, count: int) -> Floats:
+    """(count, 2) pixels along the outline of the mask's largest piece."""
+    contours, _ = cv2.findContours(
+        mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    return resampled(max(contours, key=cv2.contourArea)[:, 0].astype(float), count)
+
+
 def resampled(loop: Floats, count: int) -> Floats:
     """Points at even steps along a closed polygon."""
     closed = np.vstack([loop, loop[:1]])

@@ -32,15 +32,18 @@ def estimate(
 ) -> Estimate:
     """`states` holds those that were measured, by position and at their final volumes."""
     food, consumed_ml, eaten_ml, eaten_share = states[position], None, None, None
-    factor = math.exp(_Z * _sigma(food))
-    interval_ml = Interval(food.volume_ml / factor, food.volume_ml * factor or _UNSEEN_ML)
     if position - 1 in states:
         consumed_ml = _bounds(np.subtract(*_edible_ml(states[position - 1], food, calibration)))
     if position and 0 in states:
         served_ml, left_ml = _edible_ml(states[0], food, calibration)
         eaten_ml = _bounds(served_ml - left_ml)
         eaten_share = _bounds(1 - left_ml / np.maximum(served_ml, 1e-9))
-    return Estimate(food.volume_ml, interval_ml, consumed_ml, eaten_ml, eaten_share, flags)
+    return Estimate(food.volume_ml, interval_ml(food), consumed_ml, eaten_ml, eaten_share, flags)
+
+
+def interval_ml(food: Reconstruction) -> Interval:
+    factor = math.exp(_Z * _sigma(food))
+    return Interval(food.volume_ml / factor, food.volume_ml * factor or _UNSEEN_ML)
 
 
 def grew(before: Reconstruction, after: Reconstruction, calibration: Calibration) -> bool:

@@ -10,10 +10,10 @@ from perbite_core.intake import intervals
 from perbite_core.intake.comparison import refill_flags, settle
 from perbite_core.models.calibration import fitted_calibration
 from perbite_core.records.flags import raised
-from perbite_core.records.meal import MeasuredState, Reconstruction, StateEstimate
+from perbite_core.records.meal import DishFood, MeasuredState, Reconstruction, StateEstimate
 
 _BETWEEN_DISHES = 0.3
-"""The correlation between the errors of two dishes' shapes in one photo."""
+"""The correlation between the errors of two portions' shapes in one photo."""
 CRUMBS_ML = 2.0
 
 
@@ -21,14 +21,26 @@ def compare_meal(
     states: Sequence[MeasuredState], seen_refills: Collection[int] = ()
 ) -> list[StateEstimate | None]:
     """None stands for a failed state. `seen_refills` are those at which a video saw food added."""
-    calibration, measured = fitted_calibration(), [state.measured for state in states]
-    finals: list[dict[int, Reconstruction]] = [{} for _ in states]
-    refills: set[int] = set()
-    for dish in dict.fromkeys(dish for own in measured for dish in own):
-        final, own = settle([one.get(dish) for one in measured], seen_refills, calibration)
+    calibration, refills = fitted_calibration(), set[int]()
+    amounts: list[dict[DishFood, Reconstruction]] = [{} for _ in states]
+    portions = [
+        {(dish.ware.id, one.food): one.amount for dish in state.dishes for one in dish.portions}
+        for state in states
+    ]
+    for key in dict.fromkeys(key for own in portions for key in own):
+        series = (
+            own.get(key) or (none_of(dish) if (dish := state.measured.get(key[0])) else None)
+            for own, state in zip(portions, states, strict=True)
+        )
+        final, own = settle(list(series), seen_refills, calibration)
         refills |= own
         for position, food in final.items():
-            finals[position][dish] = food
+            if any(key in earlier for earlier in portions[: position + 1]):
+                amounts[position][key] = replace(food, inedible_ml=0.0)
+    finals = [
+        {dish: _on_dish(dish, food, own) for dish, food in state.measured.items()}
+        for state, own in zip(states, amounts, strict=True)
+    ]
     totals = {position: total_of([*own.values()]) for position, own in enumerate(finals) if own}
 
     def estimate(position: int) -> StateEstimate:
@@ -42,7 +54,7 @@ def compare_meal(
             and (
                 position in seen_refills
                 or intervals.grew(totals[earlier], totals[position], calibration)
-                or (position in refills and len(finals[position]) == 1)
+                or (position in refills and len(amounts[position]) == len(finals[position]) == 1)
             )
         )
         flags = refill_flags(len(states), seen_refills) * grew
@@ -54,9 +66,23 @@ def compare_meal(
         }
         total = intervals.estimate(comparable, position, flags, calibration)
         unseen = tuple(dish for dish in gone if all(one.ware.id != dish for one in state.dishes))
-        return StateEstimate(total, finals[position], unseen, totals[position].inedible_ml)
+        bounds = {key: intervals.interval_ml(one) for key, one in amounts[position].items()}
+        return StateEstimate(total, finals[position], amounts[position], bounds, unseen)
 
     return [estimate(position) if position in totals else None for position in range(len(states))]
+
+
+def none_of(food: Reconstruction) -> Reconstruction:
+    return replace(
+        food, volume_ml=0.0, height_mm=0.0, log_spread=0.0, embedding=(), inedible_ml=0.0
+    )
+
+
+def _on_dish(
+    dish: int, raw: Reconstruction, amounts: dict[DishFood, Reconstruction]
+) -> Reconstruction:
+    own = [one for key, one in amounts.items() if key[0] == dish]
+    return replace(total_of(own), inedible_ml=raw.inedible_ml) if own else raw
 
 
 def lacking(state: MeasuredState, other: MeasuredState) -> tuple[int, ...]:

@@ -48,11 +48,8 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
     if is_bare(dish.seen, dish.segmentation.detection):
         return nothing_left(view.camera if view else None)
     shared_error = ware.scale_error
-    if view and fills(view):
-        made, shared_error = (
-            await run(fill_solid, view),
-            math.hypot(shared_error, ware.capacity_error),
-        )
+    if view and fills(view) and (filled := await run(fill_solid, view)):
+        made, shared_error = filled, math.hypot(shared_error, ware.capacity_error)
     elif isinstance(spec, GeneratorSpec):
         # Only a round plate can be found again in a generated mesh.
         with_plate = bool(method.crop_with_plate and view and view.vessel.is_round)

@@ -2,19 +2,21 @@
 
 import math
 
+from perbite_core.geometry.masks import convex_hull
 from perbite_core.reconstruction.solids import solid_of
 from perbite_core.records.codec import mask_of
 from perbite_core.records.meal import Reconstruction
 from perbite_core.records.observation import CalibratedView
-from perbite_core.vessels.fill import fit_fill
+from perbite_core.vessels.fill import fit_fill, gap_to_wall
 
 _RISE_ERROR = 0.006, 0.25
 """The mean error of a predicted rise: a constant, and a share of the rise."""
 _FLAT, _LEVEL = 0.12, 0.015
+_WIDEST_GAP = 0.12
 
 
 def fills(view: CalibratedView) -> bool:
-    """Whether the food spans the vessel from wall to wall."""
+    """Whether the food seems to span the vessel from wall to wall."""
     detection = view.segmentation.detection
     looks = detection.appearance
     spans = looks.fills_probability > 0.5 and detection.food_share > 0.02
@@ -23,9 +25,14 @@ def fills(view: CalibratedView) -> bool:
     return spans and is_held and view.vessel.depth_mm > 0 and not detection.edge_on
 
 
-def fill_solid(view: CalibratedView) -> Reconstruction:
+def fill_solid(view: CalibratedView) -> Reconstruction | None:
+    """None if the bare dish shows where the level surface would be."""
     looks, food = view.segmentation.detection.appearance, mask_of(view.segmentation.food_mask)
     fill = fit_fill(view.camera, view.vessel, food, looks.level)
+    # What cutlery hides may be food.
+    unbroken = food | convex_hull(food) & ~mask_of(view.segmentation.plate_mask)
+    if gap_to_wall(view.camera, fill, unbroken) > _WIDEST_GAP:
+        return None
     width_mm, depth_mm = math.sqrt(fill.area_mm2), view.vessel.depth_mm
     mesh, volume_ml, _ = solid_of(fill.solid(looks.rise * width_mm))
     rise_error_mm = (_RISE_ERROR[0] + _RISE_ERROR[1] * abs(looks.rise)) * width_mm

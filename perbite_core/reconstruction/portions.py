@@ -1,185 +1,123 @@
-"""From the shape of the food on each dish to a portion for each food."""
+"""From the shape of all the food on each dish to a portion for each food."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import cv2
-import numpy as np
-from scipy.ndimage import distance_transform_edt
-
-from perbite_core.arrays import Floats, Indices, Mask
-from perbite_core.geometry.camera import Camera
-from perbite_core.geometry.mesh.cutting import cut_along_rays
-from perbite_core.geometry.roi import Roi
-from perbite_core.inputs.meshes import ply_bytes
 from perbite_core.models.protocols import Loads, Prior
-from perbite_core.reconstruction.solids import base_mm, gathered, mesh_of, reframed
-from perbite_core.records.blobs import Blob
-from perbite_core.records.codec import features_of, mask_blob, mask_of, pixels_of
+from perbite_core.reconstruction.dividing import Part, Served, separate_foods
+from perbite_core.reconstruction.prior import stages as prior
 from perbite_core.records.flags import raised
-from perbite_core.records.meal import Dish, MeasuredState, Portion, StateEstimate
-from perbite_core.records.observation import Patches, Photo
+from perbite_core.records.meal import Dish, MeasuredState, Portion, Reconstruction
+from perbite_core.records.observation import CalibratedView
 from perbite_core.records.runner import Runner
 from perbite_core.records.study import Menu
-from perbite_core.segmentation.foods.following import Sample, follow
-from perbite_core.segmentation.foods.naming import Namer, Signatures, signatures_for
-from perbite_core.segmentation.foods.regions import FoodPatches
+from perbite_core.segmentation.foods.naming import signatures_for
 
 UNNAMED = "food 1"
-_LEAST_SHARE = 1e-3
-
-
-@dataclass(frozen=True)
-class Pictured:
-    """A dish's food in the photo that it was shaped from."""
-
-    photo: Photo
-    food_mask: Blob
-    camera: Camera
-    patches: tuple[Patches, ...]
-    named: tuple[tuple[str, Blob], ...]
-
-
-@dataclass(frozen=True)
-class Served:
-    """A dish's food in one state."""
-
-    state: int
-    dish: int
-    mesh: Blob
-    volume_ratio: float
-    """Of its final volume to its mesh's."""
-    cameras: tuple[Camera | None, Camera | None]
-    """One camera, in the mesh's frame and in the state's."""
-    mask: Blob | None
-    pictured: Pictured | None
+_DIVIDING_ERROR = 0.12
+"""The mean error in the log of a small share of a dish, beyond that of the whole dish."""
+_LEAST_ALONE = 0.02
+"""Of a dish's food, for a portion to be looked at alone."""
 
 
 async def portion_out(
-    run: Runner,
-    spec: Loads[Prior],
-    menu: Menu,
-    states: Sequence[tuple[MeasuredState, StateEstimate | None]],
-) -> list[dict[int, tuple[Portion, ...]]]:
-    """For each state, the portions on each dish that holds food."""
-    served = [
-        _served(position, state, dish, estimate)
-        for position, (state, estimate) in enumerate(states)
+    runners: Sequence[Runner], spec: Loads[Prior], menu: Menu, states: Sequence[MeasuredState]
+) -> list[MeasuredState]:
+    """The states, with the portions of each dish that holds food."""
+    dishes = {
+        (position, dish.ware.id): dish
+        for position, state in enumerate(states)
         for dish in state.dishes
-        if estimate and dish.food and dish.food.volume_ml
-    ]
-    found: Sequence[tuple[Portion, ...]]
-    if served and not menu.is_one_food and all(one.pictured for one in served):
-        signatures = await signatures_for(run, spec, menu)
-        found = await run(separate_foods, tuple(served), signatures, menu.names)
+        if dish.food and dish.food.volume_ml and not state.error
+    }
+    served = [_served(position, dish) for (position, _), dish in dishes.items()]
+    if served and all(served) and not menu.is_one_food:
+        signatures = await signatures_for(runners[0], spec, menu)
+        usable = tuple(one for one in served if one)
+        parts = await runners[0](separate_foods, usable, signatures, menu.names)
+        found = await runners[0].together(
+            _portions(runners[position], spec, dish, own)
+            for ((position, _), dish), own in zip(dishes.items(), parts, strict=True)
+        )
     else:
         name = None if menu.is_one_food else UNNAMED
-        whole = tuple(replace(one, pictured=None) for one in served)
-        is_placed = all(map(_is_placed, whole))
-        found = keep_whole(whole, name) if is_placed else await run(keep_whole, whole, name)
-    portions: list[dict[int, tuple[Portion, ...]]] = [{} for _ in states]
-    for one, own in zip(served, found, strict=True):
-        portions[one.state][one.dish] = own
-    return portions
-
-
-def keep_whole(served: tuple[Served, ...], name: str | None) -> tuple[tuple[Portion, ...], ...]:
-    return tuple((Portion(name, 1.0, one.mask, _placed(one)),) for one in served)
-
-
-def separate_foods(
-    served: tuple[Served, ...], signatures: tuple[Signatures, ...], listed: tuple[str, ...]
-) -> tuple[tuple[Portion, ...], ...]:
-    rois, samples = zip(*map(_sample, served), strict=True)
-    labelled, mixtures = follow(samples, Namer(signatures, listed))
-    return tuple(
-        tuple(
-            replace(portion, flags=raised({"foods_mixed": portion.food in mixtures}))
-            for portion in _divided(one, roi, sample.patches.food, *own)
+        found = [[_whole(dish, name)] for dish in dishes.values()]
+    portions = _levelled(dict(zip(dishes, found, strict=True)))
+    return [
+        replace(
+            state,
+            dishes=tuple(
+                replace(dish, portions=portions.get((position, dish.ware.id), ()))
+                for dish in state.dishes
+            ),
         )
-        for one, roi, sample, own in zip(served, rois, samples, labelled, strict=True)
-    )
+        for position, state in enumerate(states)
+    ]
 
 
-def _served(position: int, state: MeasuredState, dish: Dish, estimate: StateEstimate) -> Served:
-    food, pictured = dish.food, None
-    assert food
-    if dish.view and food.camera:
-        seen, segmentation = dish.view
-        assert seen.photo and seen.contents
-        features = seen.contents.patches, seen.contents.named
-        pictured = Pictured(seen.photo, segmentation.food_mask, food.camera, *features)
-    ratio = estimate.dishes[dish.ware.id].volume_ml / food.volume_ml
-    cameras = dish.camera, state.main.camera
-    usable = pictured if pictured and pictured.patches else None
-    return Served(position, dish.ware.id, food.mesh, ratio, cameras, dish.food_mask, usable)
+def _served(position: int, dish: Dish) -> Served | None:
+    """None if its solid is not seen from a known camera."""
+    if not (dish.view and dish.food and dish.food.camera):
+        return None
+    seen, segmentation = dish.view
+    if not (seen.photo and seen.contents and seen.contents.patches):
+        return None
+    pictured = seen.photo, segmentation.food_mask, seen.contents.patches, seen.contents.named
+    return Served(position, dish.ware.id, dish.food.mesh, dish.food.camera, *pictured)
 
 
-def _sample(served: Served) -> tuple[Roi, Sample]:
-    seen = served.pictured
-    assert seen
-    food = mask_of(seen.food_mask)
-    around = Roi.around(food, 0)
-
-    def fit(one: Patches) -> tuple[float, float]:
-        """The share of the food that it takes in, and then how closely."""
-        taken_px = float(one.roi.crop(food.astype(np.float32), 32).mean()) * one.roi.width**2
-        return round(taken_px / int(food.sum()), 1), one.roi.iou(around)
-
-    patches = max(seen.patches, key=fit) if len(seen.patches) > 1 else seen.patches[0]
-    roi, features = patches.roi, features_of(patches.features)
-    masks = ((name, mask_of(mask).astype(np.float32)) for name, mask in seen.named)
-    on_food = roi.crop(food.astype(np.float32), len(features)) + 1e-6
-    prompted = [(name, roi.crop(mask * food, len(features)) / on_food) for name, mask in masks]
-    own = FoodPatches.of(features, roi, pixels_of(seen.photo.picture), food)
-    return roi, Sample(served.state, served.dish, own, prompted)
+def _whole(dish: Dish, name: str | None) -> Portion:
+    assert dish.food
+    return Portion(name, dish.food, dish.food.mesh, dish.food.volume_ml, dish.food_mask)
 
 
-def _divided(
-    served: Served, roi: Roi, cells: Mask, labels: Indices, names: list[str]
+async def _portions(
+    run: Runner, spec: Loads[Prior], dish: Dish, parts: Sequence[Part]
 ) -> list[Portion]:
-    """The parts add up to the whole, as every ray belongs to the food that is nearest to it."""
-    seen = served.pictured
-    assert seen
-    areas = np.bincount(labels[cells], minlength=len(names))
-    *smaller, largest = (int(n) for n in np.argsort(areas) if areas[n])
-    if not smaller:
-        return [Portion(names[largest], 1.0, served.mask, _placed(served))]
-    labels = labels[tuple(distance_transform_edt(~cells, return_indices=True)[1])]
-    solid, food = mesh_of(served.mesh), mask_of(seen.food_mask)
-    parts = cut_along_rays(solid, seen.camera, [_loops(labels == n, roi) for n in smaller])
-    volumes = np.array([abs(one.volume) if len(one.faces) else 0 for one in parts])
-    volumes *= volumes > _LEAST_SHARE * volumes.sum()
-    masks = []
-    for number in smaller:
-        masks.append(food & (roi.paste(labels == number, food.shape) > 0.5))
-        food = food & ~masks[-1]
-    base, portions = base_mm(solid), []
-    numbers, shares = (*smaller, largest), (volumes / volumes.sum()).tolist()
-    for number, part, share, mask in zip(numbers, parts, shares, (*masks, food), strict=True):
-        if share:
-            points_mm = base + (part.vertices - base) * np.cbrt(served.volume_ratio)
-            part.vertices = reframed(points_mm, *served.cameras)
-            as_taken = mask_blob("portion_mask.png", np.rot90(mask, -seen.photo.turns))
-            portions.append(
-                Portion(names[number], share, as_taken, Blob("portion.ply", ply_bytes(part)))
-            )
-    return portions[::-1]
+    async def of_part(part: Part) -> Portion:
+        portion = replace(_whole(dish, part.food), flags=raised({"foods_mixed": part.is_mixture}))
+        if not part.mesh:
+            return portion
+        cut_ml = portion.mesh_ml * part.share
+        amount = await _amount(run, spec, dish, portion.amount, part)
+        return replace(portion, amount=amount, mesh=part.mesh, mesh_ml=cut_ml, mask=part.as_taken)
+
+    return await run.together(map(of_part, parts))
 
 
-def _loops(region: Mask, roi: Roi) -> list[Floats]:
-    # Traced on a finer grid, since a contour runs through the middles of the outermost cells.
-    fine = np.kron(region.astype(np.uint8), np.ones((4, 4), np.uint8))
-    contours, _ = cv2.findContours(fine, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    loops = (cv2.approxPolyDP(one, 3, True)[:, 0].astype(float) for one in contours)
-    return [roi.to_photo(one, len(fine)) for one in loops if len(one) > 2]
+async def _amount(
+    run: Runner, spec: Loads[Prior], dish: Dish, whole: Reconstruction, part: Part
+) -> Reconstruction:
+    """The prior looks at the food alone too, so that its states can be compared as a dish's are."""
+    if whole.embedding and part.share > _LEAST_ALONE:
+        assert dish.view and dish.view[0].photo and dish.vessel and whole.camera and part.mask
+        segmentation = replace(dish.view[1], food_mask=part.mask)
+        view = CalibratedView(dish.view[0].photo, segmentation, whole.camera, dish.vessel)
+        if (alone := await prior.reconstruct(run, spec, view)).volume_ml:
+            return replace(alone, shared_error=whole.shared_error)
+    spread = math.hypot(whole.log_spread, _DIVIDING_ERROR * math.sqrt(1 - part.share))
+    cut_ml = whole.volume_ml * part.share
+    return replace(whole, volume_ml=cut_ml, log_spread=spread, height_mm=0.0, embedding=())
 
 
-def _is_placed(served: Served) -> bool:
-    return served.volume_ratio == 1 and served.cameras[0] == served.cameras[1]
+def _levelled(
+    dishes: dict[tuple[int, int], list[Portion]],
+) -> dict[tuple[int, int], tuple[Portion, ...]]:
+    """A food alone and the same cut from its dish err apart, so their geometric mean is taken.
 
+    One factor serves for all its states, which leaves their ratios as they were.
+    """
+    series: dict[tuple[int, str | None], list[Portion]] = defaultdict(list)
+    for (_, dish), own in dishes.items():
+        for one in own:
+            series[dish, one.food].append(one)
 
-def _placed(served: Served) -> Blob:
-    if _is_placed(served):
-        return served.mesh
-    return gathered(((served.mesh, served.volume_ratio, served.cameras[0]),), served.cameras[1])
+    def levelled(dish: int, portion: Portion) -> Portion:
+        own = series[dish, portion.food]
+        ratio = sum(one.mesh_ml for one in own) / sum(one.amount.volume_ml for one in own)
+        volume_ml = portion.amount.volume_ml * math.sqrt(ratio)
+        return replace(portion, amount=replace(portion.amount, volume_ml=volume_ml))
+
+    return {key: tuple(levelled(key[1], one) for one in own) for key, own in dishes.items()}

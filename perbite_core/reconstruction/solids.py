@@ -51,6 +51,13 @@ def gathered(meshes: tuple[tuple[Blob, float, Camera | None], ...], camera: Came
     return Blob("mesh.ply", ply_bytes(sum(solids[1:], solids[0])))
 
 
+def each_placed(
+    meshes: tuple[tuple[Blob, float, Camera | None], ...], camera: Camera | None
+) -> tuple[Blob, ...]:
+    """As `gathered` places them, but each in a file of its own."""
+    return tuple(gathered((one,), camera) for one in meshes)
+
+
 def reframed(points_mm: Floats, own: Camera | None, camera: Camera | None) -> Floats:
     """From one frame to another, given one camera's pose in each."""
     if not (own and camera) or own == camera:

@@ -49,11 +49,12 @@ class Portion:
 
     food: str | None
     """None where one name is of the whole item."""
-    share: float
-    """Of the volume of the dish's food."""
+    amount: Reconstruction
+    """What is compared with its other states."""
+    mesh: Blob
+    mesh_ml: float
+    """Its part of the dish's solid, and that part's volume."""
     mask: Blob | None = None
-    mesh: Blob | None = None
-    """At its final volume, and in its state's frame."""
     flags: tuple[str, ...] = ()
 
 
@@ -73,6 +74,7 @@ class Dish:
     """Like `mask`, as the photo was taken."""
     view: tuple[Observation, Segmentation] | None = None
     """The one that tells most of its food."""
+    portions: tuple[Portion, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,9 @@ class MeasuredState:
         return self.main.ware.scale_source != NO_SCALE
 
 
+DishFood = tuple[int, str | None]
+
+
 class Interval(NamedTuple):
     low: float
     high: float
@@ -120,16 +125,6 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class StateEstimate:
-    total: Estimate
-    dishes: dict[int, Reconstruction]
-    """Each one's food, at its final volume."""
-    gone: tuple[int, ...] = ()
-    """Dishes that held food in the state before, and are not in this one."""
-    inedible_ml: float = 0.0
-
-
-@dataclass(frozen=True)
 class FoodEstimate:
     """One food in one state, over all its dishes."""
 
@@ -142,12 +137,17 @@ class FoodEstimate:
 
 
 @dataclass(frozen=True)
-class FoodsEstimate:
-    """A state, food by food."""
+class StateEstimate:
+    """A state at its final volumes."""
 
-    portions: dict[int, list[tuple[Portion, Estimate]]]
-    """By dish."""
-    foods: list[FoodEstimate]
+    total: Estimate
+    dishes: dict[int, Reconstruction]
+    amounts: dict[DishFood, Reconstruction]
+    """With none of each food that a dish held earlier and no longer does."""
+    intervals_ml: dict[DishFood, Interval]
+    gone: tuple[int, ...] = ()
+    """Dishes that held food in the state before, and are not in this one."""
+    foods: tuple[FoodEstimate, ...] = ()
 
 
 @dataclass(frozen=True)

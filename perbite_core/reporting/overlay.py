@@ -1,6 +1,7 @@
 """One picture a state that shows what was found and measured."""
 
 from dataclasses import dataclass
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -8,10 +9,11 @@ import numpy as np
 from perbite_core.arrays import Floats, Pixels
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.shading import shade, viewpoint
+from perbite_core.reconstruction.portions import UNNAMED
 from perbite_core.reconstruction.solids import mesh_of, reframed
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import jpeg_blob, mask_of, pixels_of
-from perbite_core.records.meal import Dish, FoodsEstimate, MeasuredState
+from perbite_core.records.meal import Dish, DishFood, MeasuredState, StateEstimate
 from perbite_core.records.observation import Photo
 from perbite_core.records.runner import Runner
 from perbite_core.vessels.rim import Rim
@@ -63,10 +65,11 @@ class Coloured:
 
 
 async def overlay_of(
-    run: Runner, state: MeasuredState, by_food: FoodsEstimate | None
+    run: Runner, state: MeasuredState, estimate: StateEstimate | None, meshes: dict[DishFood, Blob]
 ) -> Blob | None:
+    """`meshes` are the portions' final ones."""
     seen, dishes = state.observation, {dish.ware.id: dish for dish in state.dishes}
-    photo, outlines, solids = seen and seen.photo, *_coloured(state, by_food)
+    photo, outlines, solids = seen and seen.photo, *_coloured(state, estimate, meshes)
     marks = []
     for n, one in enumerate(dish.detection for dish in (seen.dishes if seen else ())):
         dish = dishes.get(state.ids[n] or 0) if n < len(state.ids) else None
@@ -99,25 +102,23 @@ def draw(
 
 
 def _coloured(
-    state: MeasuredState, by_food: FoodsEstimate | None
+    state: MeasuredState, estimate: StateEstimate | None, meshes: dict[DishFood, Blob]
 ) -> tuple[tuple[Coloured, ...], tuple[Coloured, ...]]:
     """The masks and the meshes. A food keeps its colour through the item."""
-    seen = state.observation
-    outlines, solids = [], []
-    if seen and seen.contents:
-        scraps = (one.inedible_mask for one in seen.dishes)
-        outlines += [Coloured(mask, _INEDIBLE, "inedible") for mask in scraps if mask]
-        outlines += [] if by_food else [Coloured(seen.contents.food_mask, _FOODS[0])]
-    names = [one.food for one in by_food.foods] if by_food else []
-    for dish in state.dishes if by_food else ():
-        for portion, _ in by_food.portions.get(dish.ware.id, ()) if by_food else ():
-            if not portion.mesh:
-                continue
-            colour = _FOODS[names.index(portion.food) % len(_FOODS)]
-            solids.append(Coloured(portion.mesh, colour))
-            if portion.mask and dish.view and dish.view[0] is seen and seen.photo:
-                caption = portion.food or ""
-                outlines.append(Coloured(portion.mask, colour, caption, seen.photo.turns))
+    seen, outlines, solids = state.observation, [], []
+    if seen and seen.contents and not estimate:
+        outlines.append(Coloured(seen.contents.food_mask, _FOODS[0]))
+    colours = dict(zip((one.food for one in estimate.foods), cycle(_FOODS))) if estimate else {}
+    for dish, portion in ((own, one) for own in state.dishes for one in own.portions):
+        colour = colours[portion.food]
+        # Where a dish stands that the photo does not show is unknown.
+        if dish.camera or dish is state.main:
+            solids.append(Coloured(meshes[dish.ware.id, portion.food], colour))
+        if portion.mask and dish.view and dish.view[0] is seen and seen.photo:
+            caption = portion.food if portion.food and colours.keys() != {UNNAMED} else ""
+            outlines.append(Coloured(portion.mask, colour, caption, seen.photo.turns))
+    scraps = (one.inedible_mask for one in (seen.dishes if seen else ()))
+    outlines += [Coloured(mask, _INEDIBLE, "inedible") for mask in scraps if mask]
     return tuple(outlines), tuple(solids)
 
 

@@ -1,18 +1,17 @@
 """A measured state as the rows that users see."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from perbite_core.errors import Fault
 from perbite_core.records.blobs import Blob
 from perbite_core.records.meal import (
     Dish,
+    DishFood,
     Estimate,
     FoodEstimate,
-    FoodsEstimate,
     MeasuredState,
     MeshScore,
-    Portion,
     StateEstimate,
 )
 from perbite_core.records.observation import Observation
@@ -36,18 +35,14 @@ class Artefacts:
     overlay: Blob | None = None
     mesh: Blob | None = None
     """Of all the portions, at their final volumes."""
+    portions: dict[DishFood, Blob] = field(default_factory=dict)
     score: MeshScore | None = None
     incomplete: bool = False
     """Whether a fault kept one of them from being made."""
 
 
-def state_row(
-    state: MeasuredState,
-    estimate: StateEstimate | None,
-    by_food: FoodsEstimate | None,
-    made: Artefacts,
-) -> StateResult:
-    """The estimates are None if the state failed, or has not yet been compared with the others."""
+def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefacts) -> StateResult:
+    """`estimate` is None if the state failed, or has not yet been compared with the others."""
     score = made.score or MeshScore()
     columns = _of_view(state.observation)
     columns |= {
@@ -69,18 +64,19 @@ def state_row(
         dishes = tuple(found) or (DishResult(error=error),)
         return StateResult(state.name, error, dish_results=dishes, **columns)
 
-    rows = [_dish_row(one, estimate, by_food) for one in state.dishes]
+    rows = [_dish_row(one, estimate, made) for one in state.dishes]
     rows += [DishResult(dish, error=_GONE) for dish in (estimate.gone if estimate else ())]
     foods, total = state.measured.values(), estimate and estimate.total
     raw_ml = sum(food.volume_ml for food in foods)
     # One bare dish among several is not worth a look.
     of_dishes = (f for one in state.dishes for f in one.flags if f != "bare_plate" or not raw_ml)
     flags = (*of_dishes, *state.flags, *(total.flags if total else ()), *score.flags)
-    if by_food and by_food.foods:
-        columns["food_results"] = tuple(_food_row(one, state.has_scale) for one in by_food.foods)
-        flags += tuple(flag for one in by_food.foods for flag in one.flags)
     if estimate:
-        columns["inedible_ml" if state.has_scale else "nominal_inedible_ml"] = estimate.inedible_ml
+        by_food = tuple(_food_row(one, state.has_scale) for one in estimate.foods)
+        flags += tuple(flag for one in by_food for flag in one.flags)
+        inedible_ml = sum(food.inedible_ml for food in foods)
+        columns["inedible_ml" if state.has_scale else "nominal_inedible_ml"] = inedible_ml
+        columns["food_results"] = by_food or (FoodResult(),)
     columns |= _of_main_dish(state, rows[state.dishes.index(state.main)])
     columns |= {
         "volume_ml" if state.has_scale else "nominal_ml": total.volume_ml if total else raw_ml,
@@ -120,23 +116,25 @@ def _food_row(food: FoodEstimate, has_scale: bool) -> FoodResult:
     return replace(row, **amounts, **_intervals(food.amount, has_scale))
 
 
-def _portion_row(portion: Portion, amount: Estimate, has_scale: bool) -> PortionResult:
-    if not has_scale:
-        return PortionResult(portion.food, mask=portion.mask, nominal_ml=amount.volume_ml)
-    return PortionResult(
-        portion.food, amount.volume_ml, *amount.interval_ml, portion.mask, portion.mesh
-    )
+def _portion_rows(dish: Dish, estimate: StateEstimate, made: Artefacts) -> list[PortionResult]:
+    masks, rows = {one.food: one.mask for one in dish.portions}, []
+    for key, amount in estimate.amounts.items():
+        if key[0] == dish.ware.id:
+            food, mask = key[1], masks.get(key[1], None if masks else dish.food_mask)
+            sized = amount.volume_ml, *estimate.intervals_ml[key], mask, made.portions.get(key)
+            unsized = PortionResult(food, mask=mask, nominal_ml=amount.volume_ml)
+            rows.append(
+                unsized if dish.ware.scale_source == NO_SCALE else PortionResult(food, *sized)
+            )
+    return rows
 
 
-def _dish_row(
-    dish: Dish, estimate: StateEstimate | None, by_food: FoodsEstimate | None
-) -> DishResult:
+def _dish_row(dish: Dish, estimate: StateEstimate | None, made: Artefacts) -> DishResult:
     ware, has_scale = dish.ware, dish.ware.scale_source != NO_SCALE
     food = estimate.dishes.get(ware.id) if estimate else dish.food
     amount_ml = food.volume_ml if food else None
     volume_ml = amount_ml if has_scale else None
-    own = by_food.portions.get(ware.id, []) if by_food else []
-    portions = [_portion_row(*one, has_scale) for one in own]
+    portions = _portion_rows(dish, estimate, made) if estimate else []
     own_source = dish.food.scale_source if dish.food and ware.scale_source == "plate_rim" else None
     row = DishResult(
         *(ware.id, ware.kind, volume_ml, dish.flags, dish.error, dish.mask),

@@ -14,7 +14,7 @@ from scipy.optimize import least_squares
 from perbite_core.arrays import Floats, Mask
 from perbite_core.geometry import superellipse
 from perbite_core.geometry.camera import Camera
-from perbite_core.geometry.masks import hull_points
+from perbite_core.geometry.masks import hull_points, outline_points
 from perbite_core.vessels.vessel import Profile, Vessel
 
 _POINTS = 64
@@ -60,16 +60,8 @@ class Fill:
 
 def fit_fill(camera: Camera, vessel: Vessel, food: Mask, expected_level: float) -> Fill:
     """The maximum a posteriori level and profile, from the outline of the food's mask."""
-    rays, eye_mm = camera.rays(_contact_px(food)), np.array(camera.position_mm)
-    slopes, usual = rays[:, :2] / np.maximum(-rays[:, 2:], 1e-3), vessel.section
-
-    def gauge(level: float) -> Floats:
-        return vessel.gauge(eye_mm[:2] + slopes * (eye_mm[2] - level * vessel.depth_mm))
-
-    at_rim, start = (
-        gauge(1),
-        np.array([usual.floor, np.log(usual.power), usual.lip, np.log(usual.bulge)]),
-    )
+    slopes, usual = _slopes(camera, _in_frame(hull_points(food, _POINTS), food)), vessel.section
+    start = np.array([usual.floor, np.log(usual.power), usual.lip, np.log(usual.bulge)])
 
     def profile_of(tried: Floats) -> Profile:
         _, floor, power, lip, bulge = tried.tolist()
@@ -77,7 +69,7 @@ def fit_fill(camera: Camera, vessel: Vessel, food: Mask, expected_level: float) 
 
     def residuals(tried: Floats) -> Floats:
         level, profile = tried[0], profile_of(tried)
-        outside = np.maximum(gauge(level) - profile.radius(level), at_rim - profile.lip)
+        outside = _beyond_wall(camera, vessel, slopes, level, profile)
         capacity = np.log(profile.fullness() / usual.fullness())
         return np.concatenate(
             [
@@ -96,6 +88,13 @@ def fit_fill(camera: Camera, vessel: Vessel, food: Mask, expected_level: float) 
     return Fill(vessel, profile_of(fit.x), float(fit.x[0]), float(error))
 
 
+def gap_to_wall(camera: Camera, fill: Fill, food: Mask) -> float:
+    """The mean distance from the food's outline out to the wall, over the surface's radius."""
+    slopes = _slopes(camera, _in_frame(outline_points(food, _POINTS), food))
+    gaps = -_beyond_wall(camera, fill.vessel, slopes, fill.level, fill.profile)
+    return float(gaps.clip(0).sum() / max(len(gaps), 1) / fill.profile.radius(fill.level))
+
+
 def hidden_level(camera: Camera, vessel: Vessel) -> float:
     """The share of the depth up to which the near wall hides the whole of a level surface."""
     eye_mm, levels = np.array(camera.position_mm), np.linspace(0, 1, 21)
@@ -105,9 +104,25 @@ def hidden_level(camera: Camera, vessel: Vessel) -> float:
     return float(levels[np.argmax(at_rim.min(axis=1) < 0.9 * vessel.section.lip)])
 
 
-def _contact_px(food: Mask) -> Floats:
-    """(n, 2) points along the mask's convex hull, less those on the photo's frame."""
-    points = hull_points(food, _POINTS)
+def _beyond_wall(
+    camera: Camera, vessel: Vessel, slopes: Floats, level: float, profile: Profile
+) -> Floats:
+    """For each ray, at that level; or beyond the near lip, which hides the surface."""
+    eye_mm = np.array(camera.position_mm)
+    at_level, at_rim = (
+        vessel.gauge(eye_mm[:2] + slopes * (eye_mm[2] - share * vessel.depth_mm))
+        for share in (level, 1)
+    )
+    return np.asarray(np.maximum(at_level - profile.radius(level), at_rim - profile.lip))
+
+
+def _slopes(camera: Camera, pixels: Floats) -> Floats:
+    """How far each ray runs across for each millimetre that it falls."""
+    rays = camera.rays(pixels)
+    return np.asarray(rays[:, :2] / np.maximum(-rays[:, 2:], 1e-3))
+
+
+def _in_frame(points: Floats, food: Mask) -> Floats:
     return np.asarray(points[((points > 1) & (points < np.array(food.shape[::-1]) - 2)).all(1)])
 
 

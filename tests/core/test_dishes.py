@@ -235,6 +235,19 @@ def test_a_failed_photos_overlay_shows_what_was_found(table):
     assert (abs(overlay - [255, 0, 200]).max(axis=2) < 70).sum() > 50
 
 
+def test_food_pushed_to_one_side_of_a_bowl_does_not_fill_it(table):
+    photo = table((BOWL, (0, 0), 0, 0.8), elevation_deg=80, distance_mm=400)
+    pixels = np.array(Image.open(photo))
+    upper = pixels[:400]
+    upper[(upper == drawn.FOOD).all(axis=2)] = drawn.BOWL
+    Image.fromarray(pixels).save(photo)
+
+    (state,) = measured([photo], 150).states
+
+    assert "level_mm" not in state.evidence
+    assert 0 < state.volume_ml < soup_ml(0.8) / 4
+
+
 def test_what_is_gone_is_unknown_if_it_was_a_dish_and_eaten_if_it_lay_loose(tmp_path):
     camera = drawn.camera_at(60, 650, (1024, 768))
     plate, bowl, roll = (PLATE, (-120, 0), 0), (BOWL, (120, -60), 0, 0.7), (None, (90, 130), 0, 30)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 
 import cv2
@@ -11,13 +11,15 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.ndimage import gaussian_filter
 
 from perbite_core.arrays import Floats, Indices, Mask, Pixels
-from perbite_core.geometry.masks import connected_components
+from perbite_core.geometry.masks import connected_components, union
 from perbite_core.geometry.roi import Roi
 
-_MOST_CLUSTERS = 10
+_MOST_CLUSTERS, _MOST_PIECES = 10, 6
 _ALIKE = (0, 0.35, 0.7), (0.61, 0.57, 0.3)
 """By the share of a region's border that it has in common with another, the likeness above which
 they are one food. Foods are served side by side; sauce on pasta, or peas in rice, are enclosed."""
+_LIKE_COLOURS = 0.8
+"""Pieces of one food that lie apart have palettes at least as alike."""
 _LEAST_PATCHES, _LEAST_SHARE = 2.5, 0.05
 _SIGNATURE_COLOUR, _LABEL_COLOUR = 0.28, 0.2
 """How much colour counts beside the features."""
@@ -44,10 +46,17 @@ class Region:
         return unit(self.total)
 
     @cached_property
+    def palette(self) -> Floats:
+        """The product of two is their histograms' Bhattacharyya coefficient."""
+        return unit(np.sqrt(gaussian_filter(self.colours, 0.7)).ravel())
+
+    @cached_property
     def signature(self) -> Floats:
         """By which it is known in another photo: the product of two is their likeness, up to 1."""
-        colours = unit(np.sqrt(gaussian_filter(self.colours, 0.7)).ravel())
-        parts = np.sqrt(1 - _SIGNATURE_COLOUR) * self.mean, np.sqrt(_SIGNATURE_COLOUR) * colours
+        parts = (
+            np.sqrt(1 - _SIGNATURE_COLOUR) * self.mean,
+            np.sqrt(_SIGNATURE_COLOUR) * self.palette,
+        )
         return np.concatenate(parts).astype(np.float32)
 
     def likeness(self, other: Region) -> float:
@@ -85,27 +94,41 @@ class FoodPatches:
     @cached_property
     def clusters(self) -> list[Region]:
         """More than there are foods, by Ward's method. A patch that is mostly dish tells little."""
-        chosen = self.cover >= min(0.5, 0.7 * self.cover.max())
+        chosen = np.any([one >= min(0.5, 0.7 * one.max()) for one in self._pieces], axis=0)
         count = min(_MOST_CLUSTERS, int(chosen.sum()) // 3)
         numbers = np.zeros(chosen.shape, int)
         numbers[chosen] = (
             fcluster(linkage(self.features[chosen], "ward"), count, "maxclust") if count > 1 else 1
         )
-        return [self._region((numbers == n) * self.cover) for n in range(1, numbers.max() + 1)]
+        # Two small pieces may look alike only for the dish around them.
+        numbers += chosen * _MOST_CLUSTERS * np.argmax(self._pieces, axis=0)
+        return [self._region((numbers == n) * self.cover) for n in np.unique(numbers[chosen])]
 
-    @property
+    @cached_property
     def whole(self) -> Region:
         return sum(self.clusters[1:], self.clusters[0])
 
     def is_slight(self, region: Region) -> bool:
-        return region.area < max(_LEAST_PATCHES, _LEAST_SHARE * float(self.cover.sum()))
+        """Too small to be a food, unless it is a whole piece that lies apart."""
+        total = float(self.cover.sum())
+        own, every = ((one.weights > 0) for one in (region, self.whole))
+        is_apart = any(
+            piece.sum() > max(1, _LEAST_SHARE * total)
+            and piece[own].sum() > 0.8 * piece[every].sum()
+            for piece in self._pieces
+        )
+        return region.area < max(_LEAST_PATCHES, _LEAST_SHARE * total) and not is_apart
 
     def regions(self, verdict: Callable[[Region, Region], bool | None]) -> list[Region]:
         """One for each food, largest first. `verdict` may say whether two are one food."""
 
+        @cache
         def affinity(pair: tuple[Region, Region]) -> float:
             likeness, told = pair[0].likeness(pair[1]), verdict(*pair)
-            margin = likeness - float(np.interp(_contact(*pair), *_ALIKE))
+            contact = _contact(*pair)
+            margin = likeness - float(np.interp(contact, *_ALIKE))
+            if not contact:
+                margin -= 0.5 * max(_LIKE_COLOURS - float(pair[0].palette @ pair[1].palette), 0)
             return margin if told is None else max(margin, 1e-3 * likeness) if told else -1
 
         regions = self.clusters
@@ -142,6 +165,17 @@ class FoodPatches:
             is_stray = areas < min(_STRAY_SHARE * areas.sum(), 2 * self.food.size / weights.size)
             labels[piece] = (scores[:, piece] - 9 * is_stray[:, None]).argmax(axis=0)
         return labels
+
+    @cached_property
+    def _pieces(self) -> list[Floats]:
+        """How much of each patch each large separate piece covers, and then all the rest."""
+        pieces = connected_components(self.food, _MOST_PIECES)
+        large = [one for one in pieces if one.sum() > _LEAST_SHARE * self.food.sum()]
+        size, rest = self.cover.shape, self.food & ~union(large, self.food.shape)
+        masks = [*large, rest] if rest.sum() > _LEAST_SHARE * self.food.sum() else large
+        return [
+            cv2.resize(one.astype(np.float32), size, interpolation=cv2.INTER_AREA) for one in masks
+        ]
 
     @cached_property
     def _colour_bins(self) -> Indices:
