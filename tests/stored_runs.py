@@ -19,7 +19,7 @@ from perbite_core.store.publish import publish_tables, publish_views
 from perbite_core.store.schema import Line, now
 
 STAGES = ("read_photo", "segment", "judge_thickness", "build_solid", "draw")
-_PLANNED = ("state_id", "item", "state", "position", "labels", "true_volume_ml", "item_key")
+_PLANNED = ("state_id", "item", "state", "position", "labels", "true_volume_ml", "item_key", "menu")
 
 
 def state(

@@ -19,6 +19,9 @@ def plate(item, volumes_ml, who, day, food, portion, **more):
         eaten_ml = max(volumes_ml[0] - volumes_ml[1], 0)
         after |= {"eaten_low_ml": eaten_ml / 2, "eaten_high_ml": eaten_ml * 2}
         after |= {"eaten_share_low": 0.25, "eaten_share_high": 1.0}
+    for one in (before, after):
+        own = {name: one.get(name) for name in ("volume_ml", "eaten_share_high")}
+        one |= {"menu": [food], "food_results": [own]}
     return [before, after | more]
 
 
