@@ -135,6 +135,9 @@ def time_sql(run: RunFolder, phase: str) -> None:
             "metric_intervals",
             "pair_metrics",
             "chamfer_metrics",
+            "portions",
+            "food_intake",
+            "intake",
         ):
             began, cpu_s = time.perf_counter(), time.process_time()
             database.execute(f"FROM {relation} ORDER BY 1 LIMIT 4").fetchall()

@@ -37,7 +37,7 @@ _SECTIONS = {
 
 def print_summary(path: Path) -> Overview:
     run = RunFolder(path)
-    with connect(run) as database:
+    with connect(run, for_sql=" ".join(_SECTIONS.values())) as database:
         counts = overview(run, database)
         for name, sql in _SECTIONS.items():
             table = select(database, f"{sql} LIMIT {_MOST_ROWS + 1}")

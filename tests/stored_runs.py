@@ -118,6 +118,26 @@ def files_of(volume_ml: float) -> dict[str, str]:
     }
 
 
+def four_foods(line: Line) -> Line:
+    """On two dishes, each with a quarter of the state's volume."""
+    sizes = {name: line[name] / 4 for name in ("volume_ml", "volume_low_ml", "volume_high_ml")}
+    files = {"mask_path": "items/food.png", "mesh_path": "items/100.ply"}
+    eaten = {
+        "eaten_low_ml": 5.0,
+        "eaten_high_ml": 50.0,
+        "eaten_share_low": 0.1,
+        "eaten_share_high": 0.9,
+    }
+    foods = [{"food": food} | sizes for food in ("rice", "fish", "salad", "bread")]
+    dishes = [
+        {"dish": n + 1, "kind": "plate", "volume_ml": line["volume_ml"] / 2}
+        | {"portions": [one | files for one in foods[n::2]]}
+        for n in range(2)
+    ]
+    eaten = eaten if line["state"] == "after" else {}
+    return eaten | {"dish_results": dishes, "food_results": [one | eaten for one in foods]}
+
+
 def study(pairs: int, *, truth: bool = True) -> list[Line]:
     """Plausible results with about 20% error, one state in fifty failed and one in ten flagged."""
     draw, lines = random.Random(0), []
@@ -130,6 +150,7 @@ def study(pairs: int, *, truth: bool = True) -> list[Line]:
                 line = state(f"meal {number}", name, volume_ml) | files_of(100)
                 line |= {"volume_low_ml": volume_ml / 1.5, "volume_high_ml": volume_ml * 1.5}
                 line["flags"] = ["low_view"] * (draw.random() < 0.1)
+                line |= four_foods(line)
                 line["chamfer_mm"] = draw.uniform(3, 15) if truth else None
             line["true_volume_ml"] = true_ml if truth else None
             line["reference_mesh_path"] = "items/100.ply" if truth else None

@@ -49,10 +49,10 @@ class Part:
 
 
 def separate_foods(
-    served: tuple[Served, ...], signatures: tuple[Signatures, ...], listed: tuple[str, ...]
+    served: tuple[Served, ...], signatures: tuple[Signatures, ...], are_listed: bool
 ) -> tuple[tuple[Part, ...], ...]:
     rois, samples = zip(*map(_sample, served), strict=True)
-    labelled, mixtures = follow(samples, Namer(signatures, listed))
+    labelled, mixtures = follow(samples, Namer(signatures, are_listed))
     return tuple(
         _divided(one, roi, sample.patches.food, *own, mixtures)
         for one, roi, sample, own in zip(served, rois, samples, labelled, strict=True)

@@ -36,7 +36,7 @@ async def portion_out(
     if served and all(served) and not menu.is_one_food:
         signatures = await signatures_for(runners[0], spec, menu)
         usable = tuple(one for one in served if one)
-        parts = await runners[0](separate_foods, usable, signatures, menu.names)
+        parts = await runners[0](separate_foods, usable, signatures, bool(menu.names))
         found = await runners[0].together(
             _portions(runners[position], spec, dish, own)
             for ((position, _), dish), own in zip(dishes.items(), parts, strict=True)

@@ -167,7 +167,7 @@ def _marked(photo: Photo, outlines: tuple[Coloured, ...], marks: tuple[Marked, .
     picture = np.asarray(
         cv2.resize(pixels_of(photo.picture), size, interpolation=cv2.INTER_AREA), np.uint8
     )
-    captions = []
+    captions: list[tuple[str, tuple[float, float], tuple[int, ...]]] = []
     for food in outlines:
         mask = np.rot90(mask_of(food.content), food.turns).astype(np.uint8)
         loops, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)

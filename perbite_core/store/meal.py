@@ -16,7 +16,7 @@ Records = list[dict[str, Any]]
 def meal_rows(lines: Sequence[schema.Line], record: Mapping[str, Any], relation: str) -> Records:
     """`record` is as a run's."""
     with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
-        define_relations(database, record)
+        define_relations(database, record, relation)
         read = (
             "INSERT INTO _lines SELECT unnest(line) FROM (SELECT unnest(from_json(?, ?)) AS line)"
         )

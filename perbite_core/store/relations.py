@@ -31,19 +31,23 @@ _RUN_COLUMNS = {
     "model_revisions": "JSON",
     "workers": "STRUCT(node VARCHAR, pool VARCHAR, device VARCHAR)[]",
 }
+_CATALOGUE = re.compile("(?i)show|describe|duckdb_|schema|sqlite_|pg_|pragma|query")
 
 
-def connect(run: RunFolder, *, lasting: bool = False) -> duckdb.DuckDBPyConnection:
+def connect(
+    run: RunFolder, *, lasting: bool = False, for_sql: str = ""
+) -> duckdb.DuckDBPyConnection:
     """A private view of the run, wherever it now is. It takes no lock.
 
-    Only a `lasting` one goes on working if a run that had ended is resumed.
+    Only a `lasting` one goes on working if a run that had ended is resumed. `for_sql` leaves
+    out the relations that those statements do not need, which take time to define.
     """
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
     run.record()
     folded = not lasting and run.folded.exists() and parquet.is_intact(run.folded)
     if not folded:
         refuse_unless_readable(run)
-    create_views(database, run, folded=folded)
+    create_views(database, run, folded=folded, for_sql=for_sql)
     return database
 
 
@@ -59,7 +63,7 @@ def refuse_unless_readable(run: RunFolder) -> None:
 
 
 def create_views(
-    database: duckdb.DuckDBPyConnection, run: RunFolder, *, folded: bool = False
+    database: duckdb.DuckDBPyConnection, run: RunFolder, *, folded: bool = False, for_sql: str = ""
 ) -> None:
     record = run.record()
     types = ", ".join(f"{name}: {literal(kind)}" for name, kind in _RUN_COLUMNS.items())
@@ -68,7 +72,7 @@ def create_views(
         f"CREATE VIEW run AS FROM read_json({files_literal(run.path, RECORD)}, {options})"
     )
     # Creating a view over the journal opens all its files, so an empty table stands in for it.
-    define_relations(database, record)
+    define_relations(database, record, for_sql)
     database.execute("DROP TABLE _lines")
     lines = (
         f"FROM {schema.read_parquet_sql(run.journal, run.folded.name)}"
@@ -78,7 +82,9 @@ def create_views(
     database.execute(f"CREATE VIEW _lines AS {upgraded(lines, record['format_version'])}")
 
 
-def define_relations(database: duckdb.DuckDBPyConnection, record: Mapping[str, Any]) -> None:
+def define_relations(
+    database: duckdb.DuckDBPyConnection, record: Mapping[str, Any], for_sql: str = ""
+) -> None:
     """Over `_lines`, which it makes as an empty table."""
     labels = {
         name: f", json_extract_string(labels, {json_pointer(name)}) AS {identifier(column)}"
@@ -95,8 +101,30 @@ def define_relations(database: duckdb.DuckDBPyConnection, record: Mapping[str, A
     columns = ", ".join(f"{name} {kind}" for name, kind in schema.COLUMNS.items())
     database.execute(MACRO)
     database.execute(f"CREATE TABLE _lines ({columns})")
-    for script in sorted(files(__package__).joinpath("sql").iterdir(), key=lambda file: file.name):
-        database.execute(re.sub(r"\{(\w+)\}", lambda name: fragments[name[1]], script.read_text()))
+    for statement in _needed(for_sql):
+        database.execute(re.sub(r"\{(\w+)\}", lambda name: fragments[name[1]], statement))
+
+
+def _needed(sql: str) -> list[str]:
+    """In order. All of them, if the SQL names none or may look for them in the catalogue."""
+    statements = _statements()
+    words = set(re.findall(r"\w+", sql.lower()))
+    if _CATALOGUE.search(sql) or words.isdisjoint([*statements, "_lines"]):
+        return list(statements.values())
+    needed = []
+    for name, statement in reversed(statements.items()):
+        if name in words:
+            needed.append(statement)
+            words |= set(re.findall(r"\w+", statement))
+    return needed[::-1]
+
+
+@cache
+def _statements() -> dict[str, str]:
+    """By the name of the view or macro that each defines."""
+    scripts = sorted(files(__package__).joinpath("sql").iterdir(), key=lambda file: file.name)
+    text = re.sub(r"--.*", "", "".join(script.read_text() for script in scripts))
+    return {one[1]: one[0] for one in re.finditer(r"(?s)CREATE \w+ (\w+).*?;\n", text)}
 
 
 @cache

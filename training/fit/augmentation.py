@@ -7,7 +7,6 @@ from torch.nn import functional
 from training.fit.losses import Batch
 
 _SMOOTH = ("photo", "labels", "extents", "filling", "filling_weights")
-_NUMBERED = ("instance", "foods")
 _TURNED_SHARES = 0.6, 0.2
 """Of whole photos, and of crops, which are as a rule set upright first."""
 MOST_ZOOM = 1.1
@@ -36,7 +35,7 @@ def varied(batch: Batch) -> Batch:
     # A patch's value stands for its food alone, so it is blended by weight.
     weighted = batch | {"filling": batch["filling"] * batch["filling_weights"]}
     grids = {name: warped(weighted[name], "bilinear") for name in _SMOOTH}
-    grids |= {name: warped(batch[name][:, None], "nearest")[:, 0].long() for name in _NUMBERED}
+    grids["instance"] = warped(batch["instance"][:, None], "nearest")[:, 0].long()
     corners = (batch["boxes"].unflatten(2, (2, 2)) * 2 - 1 - shift.mT[:, None]) @ back[:, None]
     corners = ((corners * zoom[..., None]).sort(2).values / 2 + 0.5).clamp(0, 1)
     return (batch | grids) | {

@@ -66,7 +66,7 @@ def generated(rng: np.random.Generator, scans: Scans) -> Iterator[Example]:
         if is_worth_a_crop(number, laid)
     }
     # Dishes with several foods are the rarest, and teach the most.
-    odds = {n: rng.random() * len({p.food for p in table.dishes[n - 1].parts}) for n in boxes}
+    odds = {n: rng.random() * min(len(table.dishes[n - 1].parts), 5) for n in boxes}
     for number in sorted(boxes, key=odds.__getitem__)[-2:]:
         roi = jittered(rng, Roi.around(boxes[number], labels.DISH_MARGIN))
         seen, inside, truth = photograph(roi)
@@ -146,7 +146,6 @@ def _of_dish(laid: Laid, camera: Camera, roi: Roi, seen: Seen, own: np.ndarray) 
         "outline": UNKNOWN if laid.kind == Kind.LOOSE else outline,
         "scalars": scalars,
         "filling": filling,
-        "foods": seen.food * food,
     }
 
 
@@ -178,7 +177,6 @@ def packed(truth: Example) -> Example:
         "scalars": np.array(truth.get("scalars", np.full(len(Scalar), np.nan)), "f"),
         "filling": sums / np.maximum(weights, 1e-6),
         "filling_weights": weights,
-        "foods": truth.get("foods", np.zeros((SIDE, SIDE), np.uint8))[2::4, 2::4],
     }
 
 

@@ -18,7 +18,7 @@ _bce = functional.binary_cross_entropy_with_logits
 def dish_loss(head: Head, batch: Batch) -> Outcome:
     figures: Figures = {}
     found = _outputs(head, batch)
-    parts = (_masks, _foods, _proposals, _description)
+    parts = (_masks, _proposals, _description)
     return torch.stack([part(found, batch, figures) for part in parts]).sum(), figures
 
 
@@ -57,18 +57,6 @@ def _masks(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
     dice = _dice(logits[:, Extent.OPENING].detach().sigmoid(), true[:, Extent.OPENING])
     figures["opening dice"] = _mean(dice, known[:, Extent.OPENING])
     return loss + (errors @ errors.new_tensor([3, 8, 4])).sum() / (known[:, 0].sum() + 1)
-
-
-def _foods(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:
-    """Contrastive, over pairs of cells of food."""
-    foods = batch["foods"][:, 1::2, 1::2].flatten(1)
-    chosen = torch.multinomial((foods > 0) + 1e-9, 64, replacement=True)
-    ids, cells = foods.gather(1, chosen), found.foods.flatten(2)
-    unit = functional.normalize(cells.gather(2, chosen[:, None].expand(-1, cells.shape[1], -1)))
-    same, counted = ids[:, None] == ids[..., None], (ids[:, None] > 0) & (ids[..., None] > 0)
-    errors = _bce(8 * (unit.mT @ unit - 0.6), same.float(), reduction="none")
-    figures["foods apart"] = _mean(errors, counted & ~same)
-    return 0.3 * (figures["foods apart"] + _mean(errors, counted & same))
 
 
 def _proposals(found: DishOutputs, batch: Batch, figures: Figures) -> Tensor:

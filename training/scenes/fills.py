@@ -1,6 +1,6 @@
 """Food that fills a vessel from wall to wall: drinks, soups and packed heaps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -38,16 +38,7 @@ def fill(rng: np.random.Generator, dish: Dish, scans: Scans, kind: str, level: f
     real = kind != "drink" and bool(scans.cutouts) and rng.random() < 0.45
     paint = _photo(rng, scans, radius_mm) if real else _paint(rng, base, palette, kind, scans)
     gloss, bump = (0.1, 0.3) if kind == "heap" else (log_uniform(rng, 0.1, 1), 0)
-    parts = [
-        Part(
-            *skin(np.concatenate([sides, rings])),
-            paint,
-            Label.FOOD,
-            gloss,
-            bump,
-            food=int(not real),
-        )
-    ]
+    parts = [Part(*skin(np.concatenate([sides, rings])), paint, Label.FOOD, gloss, bump)]
     area_mm2 = 4 * superellipse.box_share(dish.squareness) * radius_mm**2 / dish.narrowing
     rise_mm = np.average(rings[..., 2].mean(axis=1), weights=out) - level_mm
     toppings = {"drink": 0, "soup": pick(rng, {0: 5, 1: 2, 2: 1.5, 3: 1})}.get(
@@ -57,7 +48,7 @@ def fill(rng: np.random.Generator, dish: Dish, scans: Scans, kind: str, level: f
         whole = kind == "heap" and not index and not real
         own = palette if whole else paints.food_palette(rng)
         topping, layer_mm = _topping(rng, dish, own, base if whole else None, surface, radius_mm)
-        parts.append(replace(topping, food=1 + (kind == "heap" and not whole) * (index + 1)))
+        parts.append(topping)
         rise_mm += layer_mm
     return Filled(parts, level_mm, dish.volume_ml(level_mm) + area_mm2 * rise_mm / 1000, base)
 

@@ -57,8 +57,7 @@ def serving(
         else:
             room_mm *= 0.75 * (biter.uniform(0.4, 0.95) if biter else 1)
             food = heap(own, colours, scans, centre, room_mm, floor, kind == "scatter")
-        # A whole photo may be of several foods.
-        parts += [replace(part, food=(index + 1) * (kind != "real")) for part in food]
+        parts += food
     return parts
 
 

@@ -23,8 +23,6 @@ class Part:
     metal: bool = False
     dish: int = 0
     """The number of the dish that this is, or is served on; 0 for none."""
-    food: int = 0
-    """Which of that dish's foods it is, from 1."""
     haze: float | None = None
     """For glass: how much it hides when seen square on."""
 

@@ -20,7 +20,6 @@ class Seen:
 
     label: np.ndarray
     dish: np.ndarray
-    food: np.ndarray
     depth_mm: np.ndarray
     origin_mm: np.ndarray
     rays: np.ndarray
@@ -57,10 +56,10 @@ class Renderer:
             haze = nearer * (0.75 * (1 - facing) ** 3 + 0.2 * (facing > 0.985)).astype("f")
         owner = np.searchsorted(self.first_face, face, "right") - 1
         haze += np.array([part.haze or 0 for part in every] + [0], "f")[owner]
-        table = np.array([(p.label, p.dish, p.food) for p in every] + [(0, 0, 0)], np.uint8)
-        label, dish, food = table[owner].T.reshape(3, *rays.shape[:2])
+        table = np.array([(p.label, p.dish) for p in every] + [(0, 0)], np.uint8)
+        label, dish = table[owner].T.reshape(2, *rays.shape[:2])
         depth_mm = hits.distance.reshape(label.shape)
-        return Seen(label, dish, food, depth_mm, origin, rays, hits, haze.clip(0, 0.9))
+        return Seen(label, dish, depth_mm, origin, rays, hits, haze.clip(0, 0.9))
 
     def shade(self, seen: Seen, light_seed: int) -> np.ndarray:
         """(height, width, 3) linear radiance."""

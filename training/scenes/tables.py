@@ -199,11 +199,9 @@ def _box(rng: np.random.Generator, scans: Scans, white: bool) -> Laid:
     box, hollows = tableware.compartments(rng)
     metal, wells, food = rng.random() < 0.2, [], []
     paint = paints.plate_paint(rng, lambda points: np.full(len(points), 9.0), white or metal)
-    for index, (dish, middle_mm) in enumerate(hollows):
+    for dish, middle_mm in hollows:
         parts, filled = _contents(rng, dish, "well", scans)
-        food += [
-            replace(one.moved(middle_mm), food=one.food and one.food + 5 * index) for one in parts
-        ]
+        food += [one.moved(middle_mm) for one in parts]
         wells.append(Well(dish, middle_mm, filled))
         paint = _sauced(rng, paint, 1.4 * dish.radius_mm, middle_mm[:2])
     pressed = tableware.pressed(box, hollows, paint, metal)

@@ -18,7 +18,6 @@ class DishGrids(NamedTuple):
 
     labels: Floats
     extents: Floats
-    foods: Floats
     proposals: Floats
     boxes: Floats
     box_quality: Floats

@@ -81,7 +81,6 @@ TRACKING_PX = 168
 DISH_MARGIN = 0.1
 CELLS_PER_PATCH = 8
 """Along a side of the masks."""
-FOOD_EMBEDDING = 12
 SAM_PX = 224
 """Enough for a crop of the food. At this size the attention windows need no padding."""
 PROMPT_POINTS = 3

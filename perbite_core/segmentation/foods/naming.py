@@ -21,6 +21,7 @@ from perbite_core.segmentation.foods.regions import FoodPatches, Region
 _BATCH = 25
 _LOOKS = 2
 """At an example: whole, and then closely at its food."""
+_FRAMED = 0.7
 _LISTED, _UNLISTED = 0.56, 0.67
 """The least likeness for a name, where the item is known to hold that food and where it is not."""
 _PROMPTED_SHARE = 0.5
@@ -34,9 +35,9 @@ class Signatures:
 
 
 async def signatures_for(run: Runner, spec: Loads[Prior], menu: Menu) -> tuple[Signatures, ...]:
-    """The batches are the same for every item, so that each example is looked at once."""
-    batches = batched(menu.examples.photos, _BATCH, strict=False)
-    wanted = (one for one in batches if not menu.names or any(n in menu.names for n, _ in one))
+    """Each item asks for the same batches, so that each example is looked at once."""
+    photos = [one for one in menu.examples.photos if not menu.names or one[0] in menu.names]
+    wanted = batched(photos, 1 if menu.names else _BATCH, strict=False)
     found = await run.together(
         run.shared(sign_examples, spec, tuple((name, run.file(path)) for name, path in one))
         for one in wanted
@@ -49,9 +50,11 @@ def sign_examples(spec: Loads[Prior], examples: tuple[tuple[str, Blob], ...]) ->
     for _, photo in examples:
         pixels = read_photo(photo.read(), f"The example {photo.name}").pixels
         food = np.ones(pixels.shape[:2], bool)
+        roi = None
         for _ in range(_LOOKS):
-            roi = Roi.around(food, 0.05)
-            seen = loaded(spec).inspect(pixels, roi)
+            if not roi or roi.iou(Roi.around(food, 0.05)) < _FRAMED:
+                roi = Roi.around(food, 0.05)
+                seen = loaded(spec).inspect(pixels, roi)
             found = roi.paste(seen.maps.food, pixels.shape) > 0
             # An example is of food, even one that is so close that the head sees none.
             food = found if found.sum() > 0.01 * food.sum() else food
@@ -61,16 +64,11 @@ def sign_examples(spec: Loads[Prior], examples: tuple[tuple[str, Blob], ...]) ->
 
 
 class Namer:
-    def __init__(self, signatures: Sequence[Signatures], listed: Sequence[str]) -> None:
-        names = np.repeat([name for one in signatures for name in one.names], _LOOKS)
-        wanted = np.isin(names, listed) if listed else np.ones(len(names), bool)
+    def __init__(self, signatures: Sequence[Signatures], are_listed: bool) -> None:
+        self._names = [name for one in signatures for name in one.names]
         rows = [_rows(one.rows.read()) for one in signatures]
-        self._names, self._rows = names[wanted].tolist(), np.vstack(rows)[wanted] if rows else None
-        self._least = _LISTED if listed else _UNLISTED
-
-    @property
-    def known(self) -> set[str]:
-        return set(self._names)
+        self._rows = np.vstack(rows) if rows else None
+        self._least = _LISTED if are_listed else _UNLISTED
 
     def best(
         self, region: Region, prompted: Sequence[tuple[str, Floats]]
@@ -79,12 +77,12 @@ class Namer:
         shares = [(float(np.sum(one * region.weights)) / region.area, n) for n, one in prompted]
         if shares and max(shares)[0] > _PROMPTED_SHARE:
             return max(shares)[1], 1.0
-        if self._rows is None or not self._names:
+        if self._rows is None:
             return None, 0.0
         likeness = self._rows @ region.signature
         nearest = int(likeness.argmax())
         fits = likeness[nearest] > self._least
-        return self._names[nearest] if fits else None, float(likeness[nearest])
+        return self._names[nearest // _LOOKS] if fits else None, float(likeness[nearest])
 
 
 @lru_cache(maxsize=256)

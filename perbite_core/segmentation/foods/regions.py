@@ -86,15 +86,12 @@ class FoodPatches:
 
     @cached_property
     def cover(self) -> Floats:
-        size = self.features.shape[:2]
-        return np.asarray(
-            cv2.resize(self.food.astype(np.float32), size, interpolation=cv2.INTER_AREA)
-        )
+        return self._per_patch(self.food)
 
     @cached_property
     def clusters(self) -> list[Region]:
         """More than there are foods, by Ward's method. A patch that is mostly dish tells little."""
-        chosen = np.any([one >= min(0.5, 0.7 * one.max()) for one in self._pieces], axis=0)
+        chosen = np.any([one >= min(0.5, 0.7 * float(one.max())) for one in self._pieces], axis=0)
         count = min(_MOST_CLUSTERS, int(chosen.sum()) // 3)
         numbers = np.zeros(chosen.shape, int)
         numbers[chosen] = (
@@ -171,17 +168,19 @@ class FoodPatches:
         """How much of each patch each large separate piece covers, and then all the rest."""
         pieces = connected_components(self.food, _MOST_PIECES)
         large = [one for one in pieces if one.sum() > _LEAST_SHARE * self.food.sum()]
-        size, rest = self.cover.shape, self.food & ~union(large, self.food.shape)
+        rest = self.food & ~union(large, self.food.shape)
         masks = [*large, rest] if rest.sum() > _LEAST_SHARE * self.food.sum() else large
-        return [
-            cv2.resize(one.astype(np.float32), size, interpolation=cv2.INTER_AREA) for one in masks
-        ]
+        return list(map(self._per_patch, masks))
 
     @cached_property
     def _colour_bins(self) -> Indices:
         lab = cv2.cvtColor(self.picture, cv2.COLOR_RGB2LAB).astype(int)
         steps = np.moveaxis((lab - _LAB_FIRST) // _LAB_STEPS, 2, 0)
         return np.asarray(np.ravel_multi_index(tuple(steps), _LAB_BINS, mode="clip"))
+
+    def _per_patch(self, mask: Mask) -> Floats:
+        size = self.features.shape[:2]
+        return np.asarray(cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA))
 
     def _histogram(self, chosen: Mask) -> Floats:
         counts = np.bincount(self._colour_bins[self.food & chosen], minlength=np.prod(_LAB_BINS))

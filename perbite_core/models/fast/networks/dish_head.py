@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from perbite_core.models.fast.labels import (
-    FOOD_EMBEDDING,
     Extent,
     Filling,
     Kind,
@@ -26,10 +25,8 @@ class DishOutputs(NamedTuple):
     labels: Tensor
     extents: Tensor
     """Both are logits, at eight cells to a patch."""
-    foods: Tensor
-    """An embedding that is alike for the cells of one food."""
     proposals: Tensor
-    """Logits. Both are at two cells to a patch."""
+    """Logits, at two cells to a patch."""
     boxes: Tensor
     """For each patch: the left, top, right and bottom of its dish, from 0 to 1."""
     box_quality: Tensor
@@ -75,7 +72,7 @@ class DishHead(Head):
         self.fine = nn.Sequential(layer(32, 32), layer(32, 16))
         masks = len(Label) + len(Extent)
         self.masks = nn.Sequential(nn.Conv2d(16, masks * 4, 3, padding=1), nn.PixelShuffle(2))
-        self.cells = nn.Conv2d(48, masks + FOOD_EMBEDDING + len(Proposal), 1)
+        self.cells = nn.Conv2d(48, masks + len(Proposal), 1)
         self.votes = nn.Conv2d(96, 5, 3, padding=1)
         self.filling = nn.Conv2d(96, len(Filling), 3, padding=1)
         self.summary = nn.Sequential(
@@ -107,8 +104,8 @@ class DishHead(Head):
         coarse = self.coarse(torch.cat([halved, self.from_top(top)], 1))
         fine = self.fine(torch.cat([detail, doubled(self.from_coarse(coarse))], 1))
 
-        sizes = [len(Label) + len(Extent), FOOD_EMBEDDING, len(Proposal)]
-        rough, foods, proposals = self.cells(coarse).float().split(sizes, 1)
+        sizes = [len(Label) + len(Extent), len(Proposal)]
+        rough, proposals = self.cells(coarse).float().split(sizes, 1)
         rough = functional.interpolate(3 * rough, scale_factor=4, mode="bilinear")
         labels, extents = (self.masks(3 * fine) + rough).split([len(Label), len(Extent)], 1)
         votes = self.votes(top).float()
@@ -121,7 +118,7 @@ class DishHead(Head):
         with torch.autocast(features.device.type, enabled=False):
             up = 0.3 * up + functional.pad(self.probe(moments(features)), (0, 1))
         return DishOutputs(
-            *(labels, extents, foods, proposals, boxes, votes[:, 4], filling),
+            *(labels, extents, proposals, boxes, votes[:, 4], filling),
             *(kind, outline, scalars, up, 1 + 0.3 * elevation[:, 0]),
         )
 
