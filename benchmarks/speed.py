@@ -1,6 +1,6 @@
 """Times every command and the Python API, and the `fast` profile against stock SAM 2.1.
 
-    python -m benchmarks.speed DATA [--parts photo commands] [--items 1 100 1000] [--states 100000]
+    python -m benchmarks.speed DATA [--parts photo menu commands] [--items 1 100] [--states 1000]
 
 A study of n items is n pairs of real photos, measured by the real models, unless n is above
 --most-measured. Then its photos are drawn and its models are stand-ins, so that what is timed is
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -103,6 +104,21 @@ def time_against_stock(pairs: dict[str, list[Pair]], items: int, folder: Path) -
             print(f"  {name}: {ours_s:.2f} s, {stock_s / ours_s:.1f} times as fast", flush=True)
 
 
+def time_menu(data: Path, pairs: list[Pair], folder: Path, foods: int = 500) -> None:
+    """With any food of a large menu allowed, against no menu."""
+    examples = sorted(data.glob("nutrition5k/photos/*"))
+    rows = [f"dish {n},{photo}" for n, photo in zip(range(foods), cycle(examples))]
+    (table := folder / "menu.csv").write_text("\n".join(["food,example", *rows]))
+    once_s = seconds(lambda: measure(pairs[0], DIAMETER_MM, foods=table))
+    timings = [
+        [seconds(partial(measure, foods=menu), pair, DIAMETER_MM) for menu in (None, table)]
+        for pair in pairs
+    ]
+    plain_s, named_s = np.mean(timings, axis=0) / 2
+    print(f"a tray's photo: {plain_s:.2f} s, and {named_s:.2f} s with a menu of {foods} foods")
+    print(f"  the first pair, with the menu's examples: {once_s:.0f} s", flush=True)
+
+
 def time_commands() -> None:
     report("--help", perbite, "--help")
     report("doctor", perbite, "doctor")
@@ -161,7 +177,7 @@ def report(name: str, work: Callable, *arguments) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="*", default=["photo", "commands"])
+    parser.add_argument("--parts", nargs="*", default=["photo", "menu", "commands"])
     parser.add_argument("--items", type=int, nargs="*", default=[1, 100, 1000])
     parser.add_argument("--pairs", type=int, default=100, help="in the runs against stock SAM")
     parser.add_argument("--most-measured", type=int, default=1000)
@@ -188,6 +204,8 @@ def main() -> None:
             )
             stored_runs.add_files(run, 100)
             time_reading(run.path)
+        if "menu" in options.parts:
+            time_menu(options.data.resolve(), pairs["tray"], Path(scratch))
         if "photo" in options.parts:
             time_against_stock(pairs, options.pairs, Path(scratch))
 

@@ -9,6 +9,8 @@ from perbite_core.models.calibration import fitted_calibration
 from perbite_core.records.flags import raised
 from perbite_core.records.meal import FoodEstimate, MeasuredState, Reconstruction, StateEstimate
 
+_SPECK_SHARE = 0.03
+"""Of the meal. Less of something new is as likely a stain, and must not make the meal unknown."""
 _Totals = Mapping[str | None, Reconstruction]
 
 
@@ -27,6 +29,7 @@ def compare_foods(
     names = [*flags, *(n for n in expected if n not in flags and (is_audit or n is None))]
     first, calibration = estimates[0], fitted_calibration()
     served = _totals(first, names) if first else {}
+    speck_ml = max(CRUMBS_ML, _SPECK_SHARE * sum(one.volume_ml for one in served.values()))
 
     def with_foods(position: int, estimate: StateEstimate) -> StateEstimate:
         state, left = states[position], _totals(estimate, names)
@@ -42,13 +45,14 @@ def compare_foods(
             reasons = {
                 "dish_missing": first and any(_holds(first, dish, name) for dish in gone),
                 "dish_added": first and any(_holds(estimate, dish, name) for dish in added),
-                "food_added": first and now.volume_ml and not served[name].volume_ml,
+                "food_added": first and not served[name].volume_ml and now.volume_ml > speck_ml,
                 "not_recognised": is_audit and is_unclear and not now.volume_ml,
             }
             missing = next(iter(raised(reasons)), None)
             compared = {0: served[name]} if first and not missing else {}
             amount = intervals.estimate(compared | {position: now}, position, (), calibration)
-            grew = compared and len(names) > 1 and intervals.grew(served[name], now, calibration)
+            is_one_of_several = compared and len(names) > 1 and served[name].volume_ml
+            grew = is_one_of_several and intervals.grew(served[name], now, calibration)
             own = (*flags.get(name, ()), *raised({"food_grew": grew}))
             is_unseen = missing and not now.volume_ml
             return FoodEstimate(name, None if is_unseen else amount, now.inedible_ml, missing, own)

@@ -153,6 +153,18 @@ def test_a_missing_dish_leaves_only_its_own_foods_unknown(meal):
     assert (result.intake["missing"], result.intake["consumed_g"]) == ("dish_missing", None)
 
 
+@pytest.mark.parametrize(("side_mm", "missing"), [(15, None), (60, "food_added")])
+def test_a_new_food_makes_the_meals_grams_unknown_unless_it_is_a_speck(meal, side_mm, missing):
+    before = meal((FISH, LEFT, 100, 100))
+    after = meal((FISH, LEFT, 100, 25), (PEAS, RIGHT, side_mm, side_mm))
+
+    result = measured([before, after], foods=meal.table)
+
+    assert by_food(result, "missing") == {"fish": [None], "food 1": [missing]}
+    grams = [result.intake[name] for name in ("served_g", "consumed_g")]
+    assert grams == [120, None if missing else near(90)]
+
+
 def test_shares_and_standard_portions_need_no_scale(meal):
     after = meal((RICE, LEFT - np.r_[30, 0], 60, 100), (FISH, LEFT + np.r_[40, 0], 50, 50))
 

@@ -141,6 +141,7 @@ SELECT
         _if_known(g_per_ml, coalesce(before_ml, after_ml) IS NOT NULL)
     ) AS g_per_size,
     CASE
+        WHEN before_size = 0 THEN 0
         WHEN is_audit THEN _edible(given_g, coalesce(a.inedible_ml * g_per_ml, 0))
         ELSE edible_size * g_per_size
     END AS edible_g,
@@ -152,8 +153,11 @@ CREATE VIEW _food_intake AS
 WITH grams AS (
     SELECT
         *,
-        CASE WHEN is_audited THEN _fall(edible_g, left_g) ELSE eaten_size * g_per_size END
-            AS consumed_g,
+        CASE
+            WHEN is_audited THEN _fall(edible_g, left_g)
+            WHEN unknown IS NULL AND before_size = 0 THEN 0
+            ELSE eaten_size * g_per_size
+        END AS consumed_g,
         _if_known(eaten_size, before_ml IS NOT NULL) AS consumed_ml,
         _if_known(a.eaten_low_ml, unknown IS NULL) AS consumed_low_ml,
         _if_known(a.eaten_high_ml, unknown IS NULL) AS consumed_high_ml,
@@ -177,7 +181,7 @@ SELECT
     item, food, before_ml, after_ml, consumed_ml,
     CASE WHEN is_audited THEN consumed_g / edible_g ELSE eaten_size / nullif(edible_size, 0) END
         AS consumed_share,
-    coalesce(given_g, before_ml * g_per_ml) AS served_g,
+    CASE WHEN before_size = 0 THEN 0 ELSE coalesce(given_g, before_ml * g_per_ml) END AS served_g,
     consumed_g,
     CASE
         WHEN unknown IS NULL OR is_audited THEN edible_g - consumed_g

@@ -45,6 +45,14 @@ def test_one_encoding_gives_what_upstream_gives_for_each_prompt(spec):
             assert np.mean(instance.mask == expected["masks"][i].numpy()) > 0.98
 
 
+def test_a_foods_name_is_a_prompt(spec):
+    found = spec.load("cpu").segment(PHOTO, names=["plate"])
+
+    named = [one.mask for one in found.food if one.name == "plate"]
+    assert named
+    np.testing.assert_array_equal(named, [one.mask for one in found.plates])
+
+
 def test_nothing_above_the_threshold_gives_empty_lists(spec):
     found = spec.model_copy(update={"threshold": 0.99}).load("cpu").segment(PHOTO)
     assert (found.food, found.plates) == ([], [])

@@ -89,3 +89,11 @@ def test_export_and_report_total_by_several_labels(run, tmp_path):
     )
     refused = perbite("report", run, "--by", "ward")
     assert (refused.status, "participant, day, food" in refused.err) == (2, True)
+
+
+def test_a_query_finds_every_relation_alone_and_in_the_catalogue(run):
+    names = "SELECT view_name FROM duckdb_views() WHERE NOT internal"
+    relations = [name for (name,) in query(run, names).rows]
+
+    assert {"states", "food_intake", "metrics"} < set(relations)
+    assert all(query(run, f"FROM {name.upper()}").columns for name in relations)
