@@ -12,7 +12,7 @@ from perbite_core.models.calibration import fitted_calibration
 from perbite_core.records.flags import raised
 from perbite_core.records.meal import DishFood, MeasuredState, Reconstruction, StateEstimate
 
-_BETWEEN_DISHES = 0.3
+_BETWEEN_DISHES = 0.5
 """The correlation between the errors of two portions' shapes in one photo."""
 CRUMBS_ML = 2.0
 

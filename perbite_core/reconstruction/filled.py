@@ -9,7 +9,7 @@ from perbite_core.records.meal import Reconstruction
 from perbite_core.records.observation import CalibratedView
 from perbite_core.vessels.fill import fit_fill, gap_to_wall
 
-_RISE_ERROR = 0.006, 0.25
+_RISE_ERROR = 0.01, 0.32
 """The mean error of a predicted rise: a constant, and a share of the rise."""
 _FLAT, _LEVEL = 0.12, 0.015
 _WIDEST_GAP = 0.12

@@ -27,6 +27,8 @@ _STRIDE = 4
 _WELL_FRAMED = 0.72
 """The IoU of a crop with the one that its own outline asks for."""
 _LEAST_SOLIDITY, _MOST_DOUBT = 0.88, 0.3
+_MAYBE_LOOSE = 0.5
+"""Of the likeliest kind's probability. A false dish would be missing from the other states."""
 _LEAST_LOOSE_SHARE = 0.002
 """Of the photo."""
 
@@ -51,7 +53,8 @@ class Found:
     def is_loose(self) -> bool:
         """Whether there is no dish. A napkin or a shadow may look like one, but has no rim."""
         opening = self.maps.opening > 0
-        if self.appearance.kind == "loose" or not opening.any():
+        kinds = self.appearance.kinds
+        if kinds.get("loose", 0) > _MAYBE_LOOSE * max(kinds.values()) or not opening.any():
             return True
         solidity = opening.sum() / convex_hull(opening).sum()
         # A true rim is drawn sharply, so that little of the map is in doubt.

@@ -19,7 +19,7 @@ from perbite_core.records.observation import Contents, MarkerCorners, Patches, P
 from perbite_core.records.predictions import FoodHint, Survey
 from perbite_core.segmentation.assembly import assemble
 from perbite_core.segmentation.finding import Found, find_dishes, inspected
-from perbite_core.segmentation.inedible import inedible_in, without
+from perbite_core.segmentation.leftovers import inedible_in, stains_in, without
 from perbite_core.segmentation.upright import set_upright
 
 
@@ -90,8 +90,11 @@ def locate(
         food, plates = mask_of(outlined.food), [mask_of(one) for one in outlined.plates]
     picked = _users_plate(photo, plate_mask) if plate_mask else None
     found, food, plate = assemble(dishes, food, plates, picked, keeps_all_food=bool(food_mask))
-    if are_leftovers and not food_mask and (inedible := inedible_in(dishes, food)).any():
-        found, food = [without(one, inedible) for one in found], food & ~inedible
+    if are_leftovers and not food_mask:
+        stains = stains_in(dishes, food)
+        inedible = inedible_in(dishes, food & ~stains)
+        found = [without(one, stains, inedible) for one in found]
+        food, plate = food & ~stains & ~inedible, plate | stains
     if food_mask or plate_mask:
         found = [replace(one, flags=(*one.flags, "users_mask")) for one in found]
     card = find_card(pixels_of(photo.picture))

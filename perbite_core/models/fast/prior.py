@@ -14,7 +14,12 @@ from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast import labels
 from perbite_core.models.fast.heads import DishGrids, Heads
 from perbite_core.models.fast.labels import Extent, Kind, Label, Outline, Scalar
-from perbite_core.models.fast.proposals import boxes_of_other_food, boxes_voted, proposal
+from perbite_core.models.fast.proposals import (
+    boxes_of_other_food,
+    boxes_voted,
+    maybe_food,
+    proposal,
+)
 from perbite_core.models.fast.runtime import network, precision_on
 from perbite_core.records.predictions import Appearance, DishMaps, Inspection, Survey, Thickness
 from perbite_core.vessels.rim import wells
@@ -38,7 +43,7 @@ class DinoPrior:
         shares = _per_patch(softmax(found.proposals, axis=0), found.boxes.shape[-1])
         votes = shares, found.boxes.reshape(4, -1), expit(found.box_quality).ravel()
         boxes = boxes_voted(*votes)
-        boxes += boxes_of_other_food(softmax(found.labels, axis=0)[Label.FOOD], boxes)
+        boxes += boxes_of_other_food(maybe_food(softmax(found.labels, axis=0), picture), boxes)
         return Survey(tuple(proposal(box, kind, pixels.shape) for box, kind in boxes), _up(found))
 
     def inspect(self, pixels: Pixels, roi: Roi) -> Inspection:
