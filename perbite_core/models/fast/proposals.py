@@ -42,8 +42,11 @@ def boxes_voted(shares: Floats, boxes: Floats, quality: Floats) -> list[tuple[Fl
 def maybe_food(shares: Floats, picture: Pixels) -> Floats:
     """From the labels' shares. From afar, torn bread looks like a napkin, but for its colour."""
     lab = cv2.cvtColor(cv2.resize(picture, shares.shape[1:]), cv2.COLOR_RGB2LAB) - np.float32(128)
+    things, count = ndimage.label(shares[labels.Label.FOREIGN] > 0.5)
     is_baked = (lab[..., 1] > 0) & (lab[..., 2] > np.maximum(lab[..., 1], _LEAST_YELLOW))
-    baked = ndimage.binary_opening(is_baked & (shares[labels.Label.FOREIGN] > 0.5), np.ones((9, 9)))
+    baked_shares = np.bincount(things[is_baked], minlength=count + 1) / things.size
+    # Each whole, since a part of a wooden spoon would pass for food.
+    baked = (things > 0) & (baked_shares > 2 * _LEAST_FOOD_SHARE)[things]
     return np.asarray(np.maximum(shares[labels.Label.FOOD], baked))
 
 
