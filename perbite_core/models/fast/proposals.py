@@ -15,6 +15,7 @@ _LEAST_SUPPORT = 0.16
 _LEAST_FOOD_PROBABILITY, _LEAST_FOOD_SHARE = 0.15, 0.002
 """Of a pixel, and of the photo. Low, since each box is then looked at closely."""
 _LEAST_YELLOW = 10
+_EDGE, _THIN = 0.015, 0.45
 
 
 def boxes_voted(shares: Floats, boxes: Floats, quality: Floats) -> list[tuple[Floats, int]]:
@@ -63,6 +64,25 @@ def boxes_of_other_food(food: Floats, voted: list[tuple[Floats, int]]) -> list[t
         if not is_on_a_dish and np.mean(pieces == number) > _LEAST_FOOD_SHARE:
             found.append((box, labels.Proposal.LOOSE))
     return found[: MOST_DISHES - len(voted)]
+
+
+def without_slivers(boxes: list[tuple[Floats, int]], stretch: float) -> list[tuple[Floats, int]]:
+    """Less the edges of other people's dishes, which are not worth a close look.
+
+    `stretch` makes a width comparable with a height, as seen from above.
+    """
+    areas = [np.prod(box[2:] - box[:2]) * (kind != labels.Proposal.TRAY) for box, kind in boxes]
+
+    def is_sliver(box: Floats, kind: int, area: float) -> bool:
+        sides = (box[2:] - box[:2]) * [stretch, 1]
+        is_cut = (box[:2] < _EDGE) | (box[2:] > 1 - _EDGE)
+        is_thin = (is_cut & (sides < _THIN * sides[::-1])).any()
+        is_in_corner = is_cut.all() and area < max(areas) / 5
+        return bool(
+            kind == labels.Proposal.VESSEL and area < max(areas) / 3 and (is_thin or is_in_corner)
+        )
+
+    return [one for one, area in zip(boxes, areas, strict=True) if not is_sliver(*one, area)]
 
 
 def proposal(box: Floats, kind: int, shape: tuple[int, ...]) -> Proposal:
