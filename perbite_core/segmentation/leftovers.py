@@ -9,13 +9,13 @@ from scipy import ndimage
 from scipy.special import expit
 
 from perbite_core.arrays import Mask
-from perbite_core.geometry.masks import connected_components
+from perbite_core.geometry.masks import connected_components, dilated
 from perbite_core.records.codec import mask_blob, mask_of
 from perbite_core.records.observation import Segmentation
 from perbite_core.segmentation.finding import Found
 
 _LIKELY, _SURE = 0.4, 0.7
-"""Of each part of a scrap, and of its likeliest part. Food taken for a scrap is lost as waste."""
+"""Of most of a scrap, and of its likeliest part. Food taken for a scrap is lost as waste."""
 _LEAST_SHARE = 0.002
 """Of the dish's crop."""
 _SURE_FOOD = 2.7
@@ -45,9 +45,11 @@ def inedible_in(dishes: Sequence[Found], food: Mask) -> Mask:
             for logits in (dish.maps.inedible, dish.maps.food + 1)
         )
         probability = scraps / (matter + 0.02)
-        for scrap in connected_components(probability > _LIKELY, 32):
-            if probability[scrap].max() > _SURE and np.mean(scrap * on_food) > _LEAST_SHARE:
-                inedible |= dish.roi.paste(scrap.astype(np.float32), food.shape) > 0.5
+        # Piece by piece, since a part of a heap of pasta can look like peel.
+        for piece in connected_components(on_food > 0.5, 32):
+            is_scrap = np.median(probability[piece]) > _LIKELY and probability[piece].max() > _SURE
+            if is_scrap and piece.mean() > _LEAST_SHARE:
+                inedible |= dish.roi.paste(dilated(piece, 3).astype(np.float32), food.shape) > 0.2
     return inedible & food
 
 

@@ -48,6 +48,8 @@ def amount_sql(table: str) -> str:
 
 def eaten(states: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """The macro's fields, for each two consecutive states."""
+    if len(states) < 2:
+        return []
     amount = f"_amount({'?::DOUBLE, ' * (len(AMOUNT) - 1)}?::VARCHAR[])"
     sql = f"SELECT _eaten(b, a) FROM (SELECT {amount} AS b, {amount} AS a)"
     with duckdb.connect(config={"threads": 1}) as database:

@@ -19,6 +19,7 @@ from perbite_core.models.fast.proposals import (
     boxes_voted,
     maybe_food,
     proposal,
+    without_slivers,
 )
 from perbite_core.models.fast.runtime import network, precision_on
 from perbite_core.records.predictions import Appearance, DishMaps, Inspection, Survey, Thickness
@@ -44,7 +45,9 @@ class DinoPrior:
         votes = shares, found.boxes.reshape(4, -1), expit(found.box_quality).ravel()
         boxes = boxes_voted(*votes)
         boxes += boxes_of_other_food(maybe_food(softmax(found.labels, axis=0), picture), boxes)
-        return Survey(tuple(proposal(box, kind, pixels.shape) for box, kind in boxes), _up(found))
+        up = _up(found)
+        boxes = without_slivers(boxes, width / height * -up[2])
+        return Survey(tuple(proposal(box, kind, pixels.shape) for box, kind in boxes), up)
 
     def inspect(self, pixels: Pixels, roi: Roi) -> Inspection:
         picture = roi.crop(pixels, labels.DISH_PX)
