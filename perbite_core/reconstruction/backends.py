@@ -19,6 +19,8 @@ from perbite_core.segmentation.observing import is_bare
 from perbite_core.settings import Settings
 from perbite_core.vessels.fill import hidden_level
 
+_MOST_ML, _LEAST_ML = 20_000, 5
+"""On one dish. The second is for one that is covered in food."""
 _MOST_HIDDEN = 0.2
 """Of a vessel's depth, if it is to be called bare."""
 
@@ -61,7 +63,12 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
     else:
         assert view and isinstance(spec, DepthSpec)
         made = await depth.reconstruct(run, spec, dish.seen, view)
-    if made.volume_ml <= 0:
+    if made.volume_ml > _MOST_ML:
+        raise Unmeasurable(
+            f"It would be {made.volume_ml / 1000:.0f} litres, so a dish or its size is mistaken. "
+            "Take the photo from higher up, or supply a plate_mask."
+        )
+    if made.volume_ml <= _LEAST_ML * dish.segmentation.detection.food_share * (ware.kind != "none"):
         raise Unmeasurable(
             "The photo shows food, but none of it could be given a shape. "
             "Take the photo from closer, or correct the food_mask."

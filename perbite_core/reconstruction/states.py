@@ -19,6 +19,8 @@ from perbite_core.segmentation.observing import shows_food
 from perbite_core.settings import Settings
 from perbite_core.vessels.vessel import Vessel, kind_by_depth
 
+_LOWER = 0.25
+"""In the sine of the elevation that a photo seems to have."""
 _NOTHING_SERVED = (
     "No food was found on the plate before the meal. If there is some, supply a food_mask; "
     "if not, check that before and after have not been swapped."
@@ -64,7 +66,7 @@ async def _of_mesh(run: Runner, mesh: Blob, sizes: Sizes) -> Dish:
 async def _of_photos(
     run: Runner, name: str, views: list[PlacedView], method: Method
 ) -> MeasuredState:
-    of_views = [_dish_views(view, method.settings) for view in views]
+    of_views = _confirmed(views, [_dish_views(view, method.settings) for view in views])
     by_id: dict[int, list[DishView]] = {}
     for one in (one for own in of_views for one in own if one):
         by_id.setdefault(one.ware.id, []).append(one)
@@ -96,6 +98,17 @@ async def _of_photos(
     if not state.measured or (served and not any(f.volume_ml for f in state.measured.values())):
         return replace(state, error=Unmeasurable(str((served or list(dishes))[0].error)))
     return state
+
+
+def _confirmed(
+    views: list[PlacedView], of_views: list[list[DishView | None]]
+) -> list[list[DishView | None]]:
+    """From the side, a coin passes for a plate and food for loose. A higher photo has the say."""
+    sines = [-view.seen.contents.up[2] if view.seen.contents else 0 for view in views]
+    highest = max((sine for sine, own in zip(sines, of_views, strict=True) if any(own)), default=0)
+    higher = (own for sine, own in zip(sines, of_views, strict=True) if sine > highest - _LOWER)
+    known = {one.ware.id for own in higher for one in own if one}
+    return [[one if one and one.ware.id in known else None for one in own] for own in of_views]
 
 
 def _dish_views(view: PlacedView, settings: Settings) -> list[DishView | None]:

@@ -11,8 +11,6 @@ _LEAST_LEAN = 0.26
 _MAYBE_INVERTED = 0.1
 """One look is biased towards upright, so that far less lean the other way is worth three more."""
 _LEAST_GAIN = 0.15
-_FROM_ABOVE = -0.96
-"""Less the sine of 74 degrees."""
 
 
 def set_upright(model: Prior, pixels: Pixels) -> tuple[int, Survey]:
@@ -21,8 +19,8 @@ def set_upright(model: Prior, pixels: Pixels) -> tuple[int, Survey]:
     From straight above any way is up, and the photo stays as it is.
     """
     surveys = [model.survey(pixels)]
-    x, y, z = surveys[0].up
-    if z < _FROM_ABOVE or (y < _MAYBE_INVERTED and abs(x) < max(-y, _LEAST_LEAN)):
+    x, y, _ = surveys[0].up
+    if y < _MAYBE_INVERTED and abs(x) < max(-y, _LEAST_LEAN):
         return 0, surveys[0]
     surveys += [model.survey(np.ascontiguousarray(np.rot90(pixels, n))) for n in (1, 2, 3)]
     # Each turn's answer, brought back to the photo as it lies. Their mean has no favourite.
