@@ -181,10 +181,10 @@ def _marked(photo: Photo, outlines: tuple[Coloured, ...], marks: tuple[Marked, .
             arcs = _arcs(one.rim.points_px * scale)
             _trace(picture, arcs, colour, 2, closed=False)
         captions.append((one.caption, one.middle_px, colour))
-    for text, middle_px, colour in captions:
+    for text, middle_px, ink in captions:
         x, y = np.array(middle_px) * scale
         at = max(round(x) - 4 * len(text), 4), min(max(round(y) + 5, 16), _PHOTO_HEIGHT - 6)
-        _write(picture, text, at, colour)
+        _write(picture, text, at, ink)
     return picture
 
 

@@ -71,7 +71,9 @@ def without_slivers(boxes: list[tuple[Floats, int]], stretch: float) -> list[tup
 
     `stretch` makes a width comparable with a height, as seen from above.
     """
-    areas = [np.prod(box[2:] - box[:2]) * (kind != labels.Proposal.TRAY) for box, kind in boxes]
+    areas = [
+        float(np.prod(box[2:] - box[:2])) * (kind != labels.Proposal.TRAY) for box, kind in boxes
+    ]
 
     def is_sliver(box: Floats, kind: int, area: float) -> bool:
         sides = (box[2:] - box[:2]) * [stretch, 1]
