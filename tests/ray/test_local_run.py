@@ -158,13 +158,13 @@ def test_a_second_run_on_the_folder_is_refused(watched):
     assert "Another run" in messages
 
 
-def test_a_photo_without_a_plate_fails_alone(watched):
+def test_a_photo_without_a_dish_fails_alone(watched):
     assert watched.status == 3
     ((item, state, error),) = watched.lab.sql(
         "SELECT item, state, error FROM states WHERE status = 'failed'"
     )
     assert (item, state) == ("meal2", "after")
-    assert "plate" in error
+    assert "No dish" in error
     assert watched.lab.volumes() == watched.lab.undisturbed()
 
 
