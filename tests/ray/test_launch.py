@@ -187,8 +187,8 @@ def test_a_full_disk_ends_the_run_and_fails_no_state(lab, monkeypatch):
 
 
 def test_a_defect_in_the_driver_fails_only_the_item_that_meets_it(lab, monkeypatch):
-    pair, calls = pipeline.compare_states, iter([lambda *_: 1 / 0])
-    monkeypatch.setattr(pipeline, "compare_states", lambda *args: next(calls, pair)(*args))
+    pair, calls = pipeline.compare_meal, iter([lambda *_: 1 / 0])
+    monkeypatch.setattr(pipeline, "compare_meal", lambda *args: next(calls, pair)(*args))
     launch(lab.serve(2), Here())
     assert lab.done() == {(1, "before"), (1, "after")}
     assert "ZeroDivisionError" in lab.sql("SELECT error FROM states")[0][0]
