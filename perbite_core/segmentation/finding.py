@@ -27,6 +27,8 @@ _STRIDE = 4
 _WELL_FRAMED = 0.72
 """The IoU of a crop with the one that its own outline asks for."""
 _LEAST_SOLIDITY, _MOST_DOUBT = 0.88, 0.3
+_SLIVER_SINE = 0.35
+"""Of the elevation. From lower down an opening is a sliver, and all of it is in doubt."""
 _MAYBE_LOOSE = 0.5
 """Of the likeliest kind's probability. A false dish would be missing from the other states."""
 _LEAST_LOOSE_SHARE = 0.002
@@ -56,6 +58,8 @@ class Found:
         kinds = self.appearance.kinds
         if kinds.get("loose", 0) > _MAYBE_LOOSE * max(kinds.values()) or not opening.any():
             return True
+        if -self.appearance.up[2] < _SLIVER_SINE:
+            return False
         solidity = opening.sum() / convex_hull(opening).sum()
         # A true rim is drawn sharply, so that little of the map is in doubt.
         doubt = np.sum(abs(self.maps.opening) < 1) / opening.sum()

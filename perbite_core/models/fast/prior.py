@@ -17,7 +17,6 @@ from perbite_core.models.fast.labels import Extent, Kind, Label, Outline, Scalar
 from perbite_core.models.fast.proposals import (
     boxes_of_other_food,
     boxes_voted,
-    maybe_food,
     proposal,
     without_slivers,
 )
@@ -44,7 +43,7 @@ class DinoPrior:
         shares = _per_patch(softmax(found.proposals, axis=0), found.boxes.shape[-1])
         votes = shares, found.boxes.reshape(4, -1), expit(found.box_quality).ravel()
         boxes = boxes_voted(*votes)
-        boxes += boxes_of_other_food(maybe_food(softmax(found.labels, axis=0), picture), boxes)
+        boxes += boxes_of_other_food(softmax(found.labels, axis=0)[Label.FOOD], boxes)
         up = _up(found)
         boxes = without_slivers(boxes, width / height * -up[2])
         return Survey(tuple(proposal(box, kind, pixels.shape) for box, kind in boxes), up)

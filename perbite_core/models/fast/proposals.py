@@ -1,10 +1,9 @@
 """From the dish head's votes over a whole photo to a box for each dish."""
 
-import cv2
 import numpy as np
 from scipy import ndimage
 
-from perbite_core.arrays import Floats, Pixels
+from perbite_core.arrays import Floats
 from perbite_core.geometry.roi import Roi
 from perbite_core.models.fast import labels
 from perbite_core.records.predictions import Proposal
@@ -14,7 +13,6 @@ _LEAST_SUPPORT = 0.16
 """The votes for a box, over the patches within it."""
 _LEAST_FOOD_PROBABILITY, _LEAST_FOOD_SHARE = 0.15, 0.002
 """Of a pixel, and of the photo. Low, since each box is then looked at closely."""
-_LEAST_YELLOW = 10
 _EDGE, _THIN = 0.015, 0.45
 
 
@@ -38,17 +36,6 @@ def boxes_voted(shares: Floats, boxes: Floats, quality: Floats) -> list[tuple[Fl
         if support > 1 + _LEAST_SUPPORT * patches:
             found.append((box, 1 + int(shares[1:, voters].sum(axis=1).argmax())))
     return found
-
-
-def maybe_food(shares: Floats, picture: Pixels) -> Floats:
-    """From the labels' shares. From afar, torn bread looks like a napkin, but for its colour."""
-    lab = cv2.cvtColor(cv2.resize(picture, shares.shape[1:]), cv2.COLOR_RGB2LAB) - np.float32(128)
-    things, count = ndimage.label(shares[labels.Label.FOREIGN] > 0.5)
-    is_baked = (lab[..., 1] > 0) & (lab[..., 2] > np.maximum(lab[..., 1], _LEAST_YELLOW))
-    baked_shares = np.bincount(things[is_baked], minlength=count + 1) / things.size
-    # Each whole, since a part of a wooden spoon would pass for food.
-    baked = (things > 0) & (baked_shares > 2 * _LEAST_FOOD_SHARE)[things]
-    return np.asarray(np.maximum(shares[labels.Label.FOOD], baked))
 
 
 def boxes_of_other_food(food: Floats, voted: list[tuple[Floats, int]]) -> list[tuple[Floats, int]]:
