@@ -4,7 +4,7 @@ from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.records.blobs import Blob
 from perbite_core.records.observation import Detection, Observation
 from perbite_core.records.runner import Runner
-from perbite_core.records.study import Item, View
+from perbite_core.records.study import Item, Sizes, View
 from perbite_core.segmentation import stages
 from perbite_core.settings import Settings
 
@@ -21,8 +21,7 @@ async def observe_all(
     prompts = settings.segmenter.reads_names and not item.menu.is_one_food
     names, are_leftovers = item.menu.names * prompts, position > 0 or state.name == "after"
     return await run.together(
-        _observe(run, view, settings, item.sizes.has_tray, names, are_leftovers)
-        for view in state.views
+        _observe(run, view, settings, item.sizes, names, are_leftovers) for view in state.views
     )
 
 
@@ -53,7 +52,7 @@ async def _observe(
     run: Runner,
     view: View,
     settings: Settings,
-    with_trays: bool,
+    sizes: Sizes,
     names: tuple[str, ...],
     are_leftovers: bool,
 ) -> Observation:
@@ -64,8 +63,12 @@ async def _observe(
     try:
         image = view.image if isinstance(view.image, Blob) else run.file(view.image)
         photo = await run(stages.prepare, image)
-        photo, surveyed = await run(stages.survey, model, photo)
-        dishes = await run(stages.inspect, model, photo, surveyed, plate_mask, with_trays)
+        # A fixed camera looks straight down.
+        surveyed, turns = await run(stages.survey, model, photo, not sizes.camera_height_mm)
+        if turns:
+            photo = await run(stages.prepare, image, turns)
+            surveyed, _ = await run(stages.survey, model, photo, False)
+        dishes = await run(stages.inspect, model, photo, surveyed, plate_mask, sizes.has_tray)
         drawn = None
         if not food_mask:
             drawn = await run(stages.segment, settings.segmenter, photo, dishes, names)

@@ -20,7 +20,7 @@ from perbite_core.records.predictions import FoodHint, Survey
 from perbite_core.segmentation.assembly import assemble
 from perbite_core.segmentation.finding import Found, find_dishes, inspected
 from perbite_core.segmentation.leftovers import inedible_in, stains_in, without
-from perbite_core.segmentation.upright import set_upright
+from perbite_core.segmentation.upright import turns_needed
 
 
 @dataclass(frozen=True)
@@ -32,22 +32,21 @@ class Outlined:
     named: tuple[tuple[str, Blob], ...]
 
 
-def prepare(image: Blob) -> Photo:
+def prepare(image: Blob, turns: int = 0) -> Photo:
+    """Turned before it is compressed, so that a photo gives one result whichever way it lay."""
     photo = read_photo(image.read(), image.name)
-    height, width, _ = photo.pixels.shape
-    return Photo(jpeg_blob("photo.jpg", photo.pixels, 95), width, height, photo.focal_35mm)
+    pixels = np.rot90(photo.pixels, turns)
+    height, width, _ = pixels.shape
+    as_taken = jpeg_blob("photo.jpg", photo.pixels, 95) if turns else None
+    picture = jpeg_blob("photo.jpg", pixels, 95)
+    return Photo(picture, width, height, photo.focal_35mm, turns, as_taken)
 
 
-def survey(spec: Loads[Prior], photo: Photo) -> tuple[Photo, Survey]:
-    """Of the photo, once it is upright."""
-    pixels = pixels_of(photo.picture)
-    turns, surveyed = set_upright(loaded(spec), pixels)
-    if not turns:
-        return photo, surveyed
-    turned = np.rot90(pixels, turns)
-    picture = jpeg_blob("photo.jpg", turned, 95)
-    height, width, _ = turned.shape
-    return Photo(picture, width, height, photo.exif_focal_35mm, turns, photo.picture), surveyed
+def survey(spec: Loads[Prior], photo: Photo, may_turn: bool) -> tuple[Survey, int]:
+    """With the anticlockwise quarter turns that would set the photo upright."""
+    model, pixels = loaded(spec), pixels_of(photo.picture)
+    surveyed = model.survey(pixels)
+    return surveyed, turns_needed(model, pixels, surveyed.up) if may_turn else 0
 
 
 def inspect(

@@ -1,31 +1,32 @@
 """Which way up a photo is, where its orientation tag is missing or wrong."""
 
+import math
+
 import numpy as np
 
 from perbite_core.arrays import Pixels
+from perbite_core.geometry.camera import Vector
 from perbite_core.models.protocols import Prior
-from perbite_core.records.predictions import Survey
 
 _LEAST_LEAN = 0.26
 """Of the table's normal in the photo: the cosine of 75 degrees."""
-_MAYBE_INVERTED = 0.1
+_MAYBE_INVERTED, _MAYBE_SIDEWAYS = 0.1, 0.3
 """One look is biased towards upright, so that far less lean the other way is worth three more."""
-_LEAST_GAIN = 0.15
+_SLANTED = 0.4
 
 
-def set_upright(model: Prior, pixels: Pixels) -> tuple[int, Survey]:
-    """The anticlockwise quarter turns that it needs, and the survey of it once turned.
+def turns_needed(model: Prior, pixels: Pixels, up: Vector) -> int:
+    """Anticlockwise quarter turns, given the table's normal at a first look.
 
     From straight above any way is up, and the photo stays as it is.
     """
-    surveys = [model.survey(pixels)]
-    x, y, _ = surveys[0].up
-    if y < _MAYBE_INVERTED and abs(x) < max(-y, _LEAST_LEAN):
-        return 0, surveys[0]
-    surveys += [model.survey(np.ascontiguousarray(np.rot90(pixels, n))) for n in (1, 2, 3)]
+    x, y, z = up
+    slant = math.sqrt(1 - z * z)
+    is_undecided = slant > _SLANTED and -y < _SLANTED * slant
+    if not (y > _MAYBE_INVERTED or abs(x) > max(-y, _MAYBE_SIDEWAYS) or is_undecided):
+        return 0
+    ups = [up, *(model.survey(np.ascontiguousarray(np.rot90(pixels, n))).up for n in (1, 2, 3))]
     # Each turn's answer, brought back to the photo as it lies. Their mean has no favourite.
-    lean = np.mean([complex(*one.up[:2]) * 1j**n for n, one in enumerate(surveys)])
+    lean = np.mean([complex(*one[:2]) * 1j**n for n, one in enumerate(ups)])
     upwards = [-(lean / 1j**n).imag for n in range(4)]
-    is_sure = max(upwards) > max(_LEAST_LEAN, upwards[0] + _LEAST_GAIN)
-    turns = int(np.argmax(upwards)) if is_sure else 0
-    return turns, surveys[turns]
+    return int(np.argmax(upwards)) if max(upwards) > _LEAST_LEAN else 0

@@ -79,7 +79,7 @@ def test_a_photo_that_lies_on_its_side_is_set_upright(tmp_path, turn_deg):
     assert turned.evidence["turned_deg"] == 360 - turn_deg
     masks = [Image.open(io.BytesIO(one.food_mask.read())) for one in (upright, turned)]
     assert iou(np.array(masks[0].rotate(turn_deg, expand=True)) > 0, np.array(masks[1]) > 0) > 0.95
-    assert turned.raw_volume_ml == pytest.approx(upright.raw_volume_ml, rel=0.03)
+    assert turned.raw_volume_ml == pytest.approx(upright.raw_volume_ml, rel=1e-6)
 
 
 @pytest.mark.parametrize(
