@@ -57,7 +57,7 @@ async def measure_item(
 def _expected(item: Item, settings: Settings) -> Sequence[str | None]:
     if item.menu.is_one_food:
         return [None]
-    known = {name for name, _ in item.menu.examples.photos} if item.menu.names else ()
+    known = dict(item.menu.photos)
     return [name for name in item.menu.names if name in known or settings.segmenter.reads_names]
 
 

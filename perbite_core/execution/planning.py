@@ -82,8 +82,7 @@ class Plan:
     def _menu_key(self, menu: Menu) -> str:
         """One name for the whole item is as a label is."""
         if menu not in self._menu_keys:
-            photos = (one for one in menu.examples.photos if not menu.names or one[0] in menu.names)
-            examples = [(name, self._hashes[path]) for name, path in photos]
+            examples = [(name, self._hashes[path]) for name, path in menu.photos]
             self._menu_keys[menu] = "" if menu.is_one_food else key_of(menu.names, examples)
         return self._menu_keys[menu]
 

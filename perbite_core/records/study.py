@@ -86,6 +86,11 @@ class Menu:
         """If so, that name is of all the food, which is not told apart."""
         return len(self.names) == 1
 
+    @property
+    def photos(self) -> list[tuple[str, Path]]:
+        """The examples of the foods that may be there."""
+        return [one for one in self.examples.photos if not self.names or one[0] in self.names]
+
 
 @dataclass(frozen=True, slots=True)
 class Truth:

@@ -90,7 +90,7 @@ def locate(
     picked = _users_plate(photo, plate_mask) if plate_mask else None
     found, food, plate = assemble(dishes, food, plates, picked, keeps_all_food=bool(food_mask))
     if are_leftovers and not food_mask:
-        stains = stains_in(dishes, food)
+        stains = stains_in(pixels_of(photo.picture), dishes, food)
         inedible = inedible_in(dishes, food & ~stains)
         found = [without(one, stains, inedible) for one in found]
         food, plate = food & ~stains & ~inedible, plate | stains

@@ -83,6 +83,26 @@ def test_a_bare_view_does_not_outvote_one_that_shows_food(photo):
     assert both_bare.volume_ml == 0 < clear.volume_ml
 
 
+def test_a_dish_that_only_a_low_view_shows_is_not_added(tmp_path):
+    plate, phantom = (drawn.VESSEL, (0, 0), 0, 40), (drawn.Vessel.round(100), (190, 0), 0, 20)
+    high, low, also_high = (
+        View(drawn.draw_table(tmp_path / f"{deg}.png", drawn.camera_at(deg, 600), *laid))
+        for deg, laid in ((75, [plate]), (28, [plate, phantom]), (65, [plate, phantom]))
+    )
+    states = (measured([high, other])[0] for other in (low, also_high))
+    assert [len(one.dish_results) for one in states] == [1, 2]
+
+
+@pytest.mark.parametrize(("slab_mm", "reason"), [(-1, "given a shape"), (330, "litres")])
+def test_an_absurd_volume_is_refused(photo, monkeypatch, slab_mm, reason):
+    monkeypatch.setattr(drawn, "SLAB_MM", slab_mm)
+    (state,) = measure(
+        [photo(90, 70)], 600 if slab_mm > 0 else 80, settings=drawn.stand_in_settings()
+    ).states
+    assert state.volume_ml is None
+    assert reason in state.error
+
+
 class Blind(drawn.ColourSegmenter):
     def load(self, device):
         return self

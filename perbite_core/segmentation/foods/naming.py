@@ -36,8 +36,7 @@ class Signatures:
 
 async def signatures_for(run: Runner, spec: Loads[Prior], menu: Menu) -> tuple[Signatures, ...]:
     """Each item asks for the same batches, so that each example is looked at once."""
-    photos = [one for one in menu.examples.photos if not menu.names or one[0] in menu.names]
-    wanted = batched(photos, 1 if menu.names else _BATCH, strict=False)
+    wanted = batched(menu.photos, 1 if menu.names else _BATCH, strict=False)
     found = await run.together(
         run.shared(sign_examples, spec, tuple((name, run.file(path)) for name, path in one))
         for one in wanted
