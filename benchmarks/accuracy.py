@@ -28,6 +28,8 @@ MANIFESTS = {
     "fused": "fused/manifest.csv",
     "place_settings": "place_settings/manifest.csv",
     "no_size": "place_settings/manifest.csv",
+    "with_depth": "place_settings/with_depth.csv",
+    "untouched": "ecustfd/untouched.csv",
     "home": "home/manifest.csv",
     "trays": "trays/manifest.csv",
     "lunch_boxes": "lunch_boxes/manifest.csv",
@@ -73,6 +75,16 @@ OF_ONE_SET = {
         "state MAPE of a bowl or a mug alone": """
             SELECT 100 * avg(coalesce(abs(volume_ml / true_volume_ml - 1), 1))
             FROM states WHERE tableware NOT LIKE '%plate%'""",
+    },
+    "with_depth": {
+        "consumed MAPE, where over a fifth was eaten": """
+            SELECT 100 * avg(coalesce(abs(consumed_ml / (true_before_ml - true_after_ml) - 1), 1))
+            FROM pairs WHERE true_after_ml < 0.8 * true_before_ml""",
+    },
+    "untouched": {
+        "change %": """
+            SELECT printf('mean %.1f, worst %.1f', avg(change), max(change)) FROM (
+                SELECT 100 * coalesce(abs(after_ml / before_ml - 1), 1) AS change FROM pairs)""",
     },
     "home": {
         "bowl or plate right": """
@@ -141,9 +153,8 @@ def report_masks(out: Path, manifest: Path) -> None:
 
 def report_set(name: str, manifest: Path, out: Path) -> None:
     tableware = manifest.with_name("tableware.csv")
-    run(
-        manifest, out, *["--tableware", str(tableware)] * (tableware.exists() and name != "no_size")
-    )
+    is_registered = tableware.exists() and name not in ("no_size", "with_depth")
+    run(manifest, out, *["--tableware", str(tableware)] * is_registered)
     for figure, sql in (FIGURES | OF_ONE_SET.get(name, {})).items():
         for (value,) in query(out, sql).rows:
             if value is not None:

@@ -70,6 +70,8 @@ def measure(
     leftovers: bool = False,
     camera_height_mm: float | str | None = None,
     plate_depth_mm: float | str | None = None,
+    depth_images: Sequence[str | PathLike[str]] = (),
+    depth_unit_mm: float | str = 1,
     focal_35mm: float | None = None,
     settings: Settings | None = None,
     on_message: Callable[[str], None] = lambda text: None,
@@ -90,6 +92,8 @@ def measure(
         raise InputRefused("This takes photos. For a video, give its folder to `perbite run`.")
     if leftovers and len(photos) > 1:
         raise InputRefused("Leftovers alone are measured from one photo.")
+    if isinstance(depth_images, str | PathLike) or len(depth_images) not in (0, len(photos)):
+        raise InputRefused("Give a depth image for each photo, in the same order.")
     if pieces and not tableware:
         raise InputRefused("Pieces are named from a table of tableware. Give that table too.")
     table = read_tableware(Path(tableware)) if tableware else Tableware({}, [])
@@ -100,19 +104,25 @@ def measure(
         table.named(pieces) if pieces else tuple(table.pieces.values()),
         is_listed=bool(pieces),
     )
-    if not (sizes.gives_scale or settings.estimates_scale):
-        on_message(f"{NO_SIZE}.")
     focal_35mm = quantities.FOCAL_35MM.parse_optional(focal_35mm)
     finder = FileFinder(Path.cwd())
     names = PAIR[leftovers:][: len(photos)] if len(photos) <= 2 else range(len(photos))
+    unit_mm = quantities.DEPTH_UNIT_MM.parse(depth_unit_mm)
+    depths = [finder.find(fspath(one)) for one in depth_images] or [None] * len(photos)
+    views = (
+        View(finder.find(fspath(photo)), focal_35mm, depth_image=depth, depth_unit_mm=unit_mm)
+        for photo, depth in zip(photos, depths, strict=True)
+    )
     states = tuple(
-        State(str(name), (View(finder.find(fspath(photo)), focal_35mm),), labels={"food": served})
-        for name, photo in zip(names, photos, strict=True)
+        State(str(name), (view,), labels={"food": served})
+        for name, view in zip(names, views, strict=True)
     )
     menu = read_foods(Path(foods)) if foods else FoodTable()
     if menu.foods and not (served or menu.examples.photos):
         raise InputRefused("The food table has no example photos, so say what was served.")
     study = with_foods(Study((Item("", states, sizes),)), menu, settings.segmenter.reads_names)
+    if not (study.items[0].has_size or settings.estimates_scale):
+        on_message(f"{NO_SIZE}.")
     for note in study.notes:
         on_message(note)
     prepare_models(settings.models(), on_message)

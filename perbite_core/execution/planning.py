@@ -90,7 +90,7 @@ class Plan:
         def blobs(*files: Path | Blob | None) -> list[Blob | None]:
             return [self.file(one) if isinstance(one, Path) else one for one in files]
 
-        views = [(v.focal_35mm, blobs(v.image, v.food_mask, v.plate_mask)) for v in state.views]
+        views = [(v.focal_35mm, v.depth_unit_mm, blobs(*v.files())) for v in state.views]
         return [state.name, views, blobs(state.mesh, state.truth.mesh)]
 
 

@@ -7,9 +7,10 @@ from perbite_core.inputs.headings import Column
 
 PAIR = ("before", "after")
 OBSERVATIONS = ("image", "mesh", "video")
-FILES = (*OBSERVATIONS, "food_mask", "plate_mask", "reference_mesh")
+OF_A_PHOTO = ("food_mask", "plate_mask", "depth_image")
+FILES = (*OBSERVATIONS, *OF_A_PHOTO, "reference_mesh")
 SERVING = ("served_g", "density_g_per_ml", "kcal_per_100g")
-PER_STATE = ("state", "food_mask", "plate_mask", "true_volume_ml", "reference_mesh")
+PER_STATE = ("state", *OF_A_PHOTO, "true_volume_ml", "reference_mesh")
 
 _SOURCES = (*OBSERVATIONS, *PAIR)
 _FILE = "file|name|path"
@@ -63,6 +64,8 @@ MANIFEST = (
     Column("video", "video", _FILE, unless=_SOURCES),
     Column("food_mask", "foodmask|maskoffood", _FILE),
     Column("plate_mask", "(?:plate|dish)mask|maskofplate", _FILE),
+    Column("depth_image", f"depth(?:{_PHOTO}|map|png|{_FILE})", _FILE),
+    Column("depth_unit_mm", "depth(?:unit|scale|step)s?", "image|map", quantities.DEPTH_UNIT_MM),
     Column("reference_mesh", f"(?:{_TRUE})mesh", _FILE),
     Column(
         "plate_depth_mm",

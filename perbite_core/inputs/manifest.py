@@ -10,6 +10,7 @@ from perbite_core.inputs.columns import (
     FILES,
     MANIFEST,
     OBSERVATIONS,
+    OF_A_PHOTO,
     PAIR,
     PER_STATE,
     PIECES,
@@ -44,6 +45,7 @@ NO_SIZE = (
     "`perbite marker`"
 )
 _COLUMNS = {column.name for column in MANIFEST} - set(PAIR)
+_OF_A_VIEW = ("image", "focal_35mm", "depth_unit_mm", *OF_A_PHOTO)
 _LAYOUTS = (
     ("item", "state", "image"),
     ("item", "state", "mesh"),
@@ -104,7 +106,7 @@ def read_study(
     alone = [item.name for item in items if len(item.states) == 1]
     notes += listed("Only one state, so no amount eaten", alone)
     if not estimates_scale:
-        notes += listed(NO_SIZE, [item.name for item in items if not item.sizes.gives_scale])
+        notes += listed(NO_SIZE, [item.name for item in items if not item.has_size])
     if naming and not tableware:
         notes.append(f"The column {naming} is only a label, as no --tableware table was given.")
     content = counted(len(items), "item")
@@ -142,8 +144,8 @@ def _entry(row: Row, finder: FileFinder, problems: Problems) -> _Entry:
         values["state"] = state_of(row, problems)
     if len(observations) != 1:
         problems.add(row, "image", "give one of a photo, a mesh and a video.")
-    elif observations == ["mesh"] and (row.value("food_mask") or row.value("plate_mask")):
-        problems.add(row, "mesh", "masks belong to photos, and this row has a mesh.")
+    elif observations == ["mesh"] and any(map(row.value, OF_A_PHOTO)):
+        problems.add(row, "mesh", "masks and depth images belong to photos, not to a mesh.")
     return _Entry(row, {column: value for column, value in values.items() if value is not None})
 
 
@@ -202,7 +204,7 @@ def _states(entries: list[_Entry], problems: Problems) -> tuple[State, ...]:
 
 def _state(name: str, entries: list[_Entry], problems: Problems) -> State:
     views = dict.fromkeys(
-        View(*(entry.values.get(c) for c in ("image", "focal_35mm", "food_mask", "plate_mask")))  # type: ignore[arg-type]
+        View(**{name: entry.values[name] for name in _OF_A_VIEW if name in entry.values})
         for entry in entries
         if "image" in entry.values
     )

@@ -113,6 +113,7 @@ CAPACITY_ML = Quantity(
     "capacity", "ml", {"ml": 1, "cl": 10, "dl": 100, "cm3": 1, "cc": 1, "l": 1000}, 10, 20_000, 400
 )
 CAMERA_HEIGHT_MM = Quantity("camera height", "mm", LENGTHS_MM, 150, 3000, typical=500)
+DEPTH_UNIT_MM = Quantity("step of a depth image", "mm", LENGTHS_MM, 0.01, 10, typical=1)
 FOCAL_35MM = Quantity("35 mm focal length", "mm", {"mm": 1}, 10, 300)
 VOLUME_ML = Quantity("volume", "ml", {"ml": 1, "cm3": 1, "cc": 1, "l": 1000}, 0, 20_000)
 SERVED_G = Quantity(

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 from perbite_core.errors import Unmeasurable
 from perbite_core.models.backends import DepthSpec, GeneratorSpec, ThicknessSpec
+from perbite_core.reconstruction import surfaces
 from perbite_core.reconstruction.depth import stages as depth
 from perbite_core.reconstruction.filled import fill_solid, fills
 from perbite_core.reconstruction.generated import stages as generated
 from perbite_core.reconstruction.prior import stages as prior
 from perbite_core.reconstruction.solids import nothing_left
+from perbite_core.records.blobs import Blob
 from perbite_core.records.meal import Reconstruction
 from perbite_core.records.observation import CalibratedView, Observation, Segmentation
 from perbite_core.records.runner import Runner
@@ -21,6 +23,8 @@ from perbite_core.vessels.fill import hidden_level
 
 _MOST_ML, _LEAST_ML = 20_000, 5
 """On one dish. The second is for one that is covered in food."""
+_LENS_ERROR = 0.3
+"""Half a 90% interval in the log of an area, where a distance is known and the lens is not."""
 _MOST_HIDDEN = 0.2
 """Of a vessel's depth, if it is to be called bare."""
 
@@ -49,8 +53,11 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
     _refuse_if_unseen(dish)
     if is_bare(dish.seen, dish.segmentation.detection):
         return nothing_left(view.camera if view else None)
-    shared_error = ware.scale_error
-    if view and fills(view) and (filled := await run(fill_solid, view)):
+    is_lens_assumed = ware.scale_source == "depth_image" and dish.seen.focal[1] == "typical"
+    shared_error = math.hypot(ware.scale_error, _LENS_ERROR * is_lens_assumed)
+    rises = dish.seen.rises_of(dish.segmentation)
+    rises = rises if view and rises and await run(surfaces.is_seen, view, rises) else None
+    if view and fills(view) and (filled := await _filled(run, view, rises)):
         made, shared_error = filled, math.hypot(shared_error, ware.capacity_error)
     elif isinstance(spec, GeneratorSpec):
         # Only a round plate can be found again in a generated mesh.
@@ -58,6 +65,9 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
         with_plate &= ware.kind in ("plate", "bowl")
         how = with_plate, ware.depth_source != "typical", settings
         made = await generated.reconstruct(run, spec, dish.seen, dish.segmentation, view, *how)
+    elif view and rises and isinstance(spec, ThicknessSpec):
+        predicted = await run(prior.predict_thickness, spec, view)
+        made = await run(surfaces.surface_solid, view, rises, predicted.lengths_mm)
     elif view and isinstance(spec, ThicknessSpec):
         made = await prior.reconstruct(run, spec, view)
     else:
@@ -74,6 +84,10 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
             "Take the photo from closer, or correct the food_mask."
         )
     return replace(made, shared_error=math.hypot(made.shared_error, shared_error))
+
+
+async def _filled(run: Runner, view: CalibratedView, rises: Blob | None) -> Reconstruction | None:
+    return await (run(surfaces.level_solid, view, rises) if rises else run(fill_solid, view))
 
 
 def _refuse_if_unseen(dish: DishView) -> None:

@@ -7,7 +7,7 @@ from perbite_core.reconstruction.solids import solid_of
 from perbite_core.records.codec import mask_of
 from perbite_core.records.meal import Reconstruction
 from perbite_core.records.observation import CalibratedView
-from perbite_core.vessels.fill import fit_fill, gap_to_wall
+from perbite_core.vessels.fill import Fill, fit_fill, gap_to_wall
 
 _RISE_ERROR = 0.01, 0.32
 """The mean error of a predicted rise: a constant, and a share of the rise."""
@@ -26,16 +26,24 @@ def fills(view: CalibratedView) -> bool:
 
 
 def fill_solid(view: CalibratedView) -> Reconstruction | None:
-    """None if the bare dish shows where the level surface would be."""
+    """At the level that the outline shows, with the rise that its look suggests."""
     looks, food = view.segmentation.detection.appearance, mask_of(view.segmentation.food_mask)
     fill = fit_fill(view.camera, view.vessel, food, looks.level)
+    width_mm = math.sqrt(fill.area_mm2)
+    rise_error_mm = (_RISE_ERROR[0] + _RISE_ERROR[1] * abs(looks.rise)) * width_mm
+    return solid_of_fill(view, fill, looks.rise * width_mm, rise_error_mm)
+
+
+def solid_of_fill(
+    view: CalibratedView, fill: Fill, rise_mm: float, rise_error_mm: float
+) -> Reconstruction | None:
+    """None if the bare dish shows where the level surface would be."""
+    food, depth_mm = mask_of(view.segmentation.food_mask), view.vessel.depth_mm
     # What cutlery hides may be food.
     unbroken = food | convex_hull(food) & ~mask_of(view.segmentation.plate_mask)
     if gap_to_wall(view.camera, fill, unbroken) > _WIDEST_GAP:
         return None
-    width_mm, depth_mm = math.sqrt(fill.area_mm2), view.vessel.depth_mm
-    mesh, volume_ml, _ = solid_of(fill.solid(looks.rise * width_mm))
-    rise_error_mm = (_RISE_ERROR[0] + _RISE_ERROR[1] * abs(looks.rise)) * width_mm
+    mesh, volume_ml, _ = solid_of(fill.solid(rise_mm))
     error_ml = math.hypot(0.5 * fill.level_error * depth_mm, rise_error_mm) * fill.area_mm2 / 1000
     # It is given no height, since a level falls as it is eaten and must not be evened out.
     return Reconstruction(
@@ -44,5 +52,5 @@ def fill_solid(view: CalibratedView) -> Reconstruction | None:
         0.0,
         camera=view.camera,
         log_spread=min(error_ml / volume_ml, 0.5),
-        evidence={"level_mm": fill.level * depth_mm, "rise_mm": looks.rise * width_mm},
+        evidence={"level_mm": fill.level * depth_mm, "rise_mm": rise_mm},
     )

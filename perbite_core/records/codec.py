@@ -11,6 +11,8 @@ from PIL import Image
 from perbite_core.arrays import Floats, Mask, Pixels
 from perbite_core.records.blobs import Blob
 
+_RISE_STEPS = 10_000
+
 
 def jpeg_blob(name: str, pixels: Pixels, quality: int) -> Blob:
     buffer = io.BytesIO()
@@ -45,6 +47,17 @@ def logits_blob(name: str, grids: Floats) -> Blob:
 def logits_of(blob: Blob) -> Floats:
     steps = pixels_of(blob).astype(np.float32)
     return np.asarray((steps.reshape(-1, *[steps.shape[1]] * 2) - 127.5) / 16)
+
+
+def rises_blob(name: str, rises: Floats) -> Blob:
+    """Values from -1 to 1, or NaN, as one 16-bit picture."""
+    steps = np.nan_to_num(np.rint((rises + 1) * _RISE_STEPS).clip(1, 2 * _RISE_STEPS))
+    return Blob(name, cv2.imencode(".png", steps.astype(np.uint16))[1].tobytes())
+
+
+def rises_of(blob: Blob) -> Floats:
+    steps = pixels_of(blob).astype(np.float32)
+    return np.where(steps > 0, steps / _RISE_STEPS - 1, np.nan)
 
 
 def features_blob(name: str, features: Floats) -> Blob:

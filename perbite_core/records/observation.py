@@ -48,6 +48,8 @@ class Detection:
     """If so, the rim is only rough, and the photo gives no more than a silhouette."""
     tray: int | None = None
     """For a compartment: its tray's place among the photo's dishes."""
+    rim_rise: float | None = None
+    """As in `TableDepth`, if a depth image shows the rim."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,20 @@ class MarkerCorners:
 
 
 @dataclass(frozen=True)
+class TableDepth:
+    """What a depth image shows. A rise is a height above the table, over the camera's."""
+
+    plane: Vector
+    """The table's inverse depth, in 1/mm, is this times a pixel's (x, y, 1)."""
+    rises: Blob
+    """Of each of the photo's pixels."""
+
+    def normal(self, intrinsics: Intrinsics) -> Floats:
+        """In the camera's frame, pointing up, and as long as one over the camera's height."""
+        return np.asarray(-intrinsics.matrix.T @ self.plane)
+
+
+@dataclass(frozen=True)
 class Contents:
     """All that one photo shows."""
 
@@ -97,6 +113,7 @@ class Contents:
     patches: tuple[Patches, ...] = ()
     named: tuple[tuple[str, Blob], ...] = ()
     """The masks that the segmenter found by a food's name."""
+    table: TableDepth | None = None
 
 
 @dataclass(frozen=True)
@@ -120,6 +137,11 @@ class Observation:
     @property
     def dishes(self) -> tuple[Segmentation, ...]:
         return self.contents.dishes if self.contents else ()
+
+    def rises_of(self, dish: Segmentation) -> Blob | None:
+        """The depth image's, if they can be tied to this dish's rim."""
+        table = self.contents and self.contents.table
+        return table.rises if table and dish.detection.rim_rise is not None else None
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,11 @@ class View:
     food_mask: Path | None = None
     plate_mask: Path | None = None
     time_s: float | None = None
+    depth_image: Path | None = None
+    depth_unit_mm: float = 1.0
+
+    def files(self) -> tuple[Path | Blob | None, ...]:
+        return self.image, self.food_mask, self.plate_mask, self.depth_image
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +118,7 @@ class State:
     """Whether a video showed food being added since the state before."""
 
     def files(self) -> list[Path]:
-        of_views = (path for v in self.views for path in (v.image, v.food_mask, v.plate_mask))
+        of_views = (path for view in self.views for path in view.files())
         return [path for path in (*of_views, self.mesh, self.truth.mesh) if isinstance(path, Path)]
 
 
@@ -147,10 +152,6 @@ class Sizes:
     """Whether `tableware` holds the item's own pieces, and not all of the study's."""
 
     @property
-    def gives_scale(self) -> bool:
-        return bool(self.plate_diameter_mm or self.camera_height_mm or self.tableware)
-
-    @property
     def has_tray(self) -> bool:
         return any(piece.kind == "tray" for piece in self.tableware)
 
@@ -166,6 +167,11 @@ class Item:
     """With a video, `states` are two empty places for those that will be found in it."""
     serving: Serving = field(default_factory=Serving)
     menu: Menu = Menu()
+
+    @property
+    def has_size(self) -> bool:
+        sizes, depths = self.sizes, (v.depth_image for one in self.states for v in one.views)
+        return any((sizes.plate_diameter_mm, sizes.camera_height_mm, sizes.tableware, *depths))
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import numpy as np
 
 from perbite_core.arrays import Floats
 from perbite_core.geometry.camera import Intrinsics, Vector, normalised, towards
-from perbite_core.records.observation import Detection, MarkerCorners
+from perbite_core.records.observation import Detection, MarkerCorners, TableDepth
 from perbite_core.scale.pose import Footprint, Shape, TableFit, Tilt, fit_table
 
 ROUND, OVAL = Shape(), Shape(1.36, 0.1)
-_TILT_ERROR, _RIG_ERROR = 0.09, 0.001
+_TILT_ERROR, _PLANE_ERROR, _RIG_ERROR = 0.09, 0.003, 0.001
 _CORNERED_EXPONENT = 2.5
 _SURE = 0.98
 _BARELY_OVAL = (1.08, 1.18)
@@ -26,6 +26,12 @@ class Detections:
     dishes: tuple[Detection, ...]
     up: Vector
     marker: MarkerCorners | None
+    table: TableDepth | None = None
+
+    @property
+    def height_mm(self) -> float | None:
+        """Of the camera above the table, by the depth image."""
+        return 1 / float(np.linalg.norm(self.table.normal(self.intrinsics))) if self.table else None
 
     @property
     def is_edge_on(self) -> bool:
@@ -46,6 +52,8 @@ def fit_photo(photo: Detections, shapes: list[Shape], from_above: bool) -> Table
     """With a footprint for every dish. Loose food has no say in the tilt."""
     rimmed = [n for n, one in enumerate(photo.dishes) if one.role != "loose"]
     tilt = Tilt(np.array([0, 0, -1.0]), _RIG_ERROR) if from_above else Tilt(_up(photo), _TILT_ERROR)
+    if photo.table:
+        tilt = Tilt(photo.table.normal(photo.intrinsics), _PLANE_ERROR)
     rims = [(photo.dishes[n].rim.points_px, shapes[n]) for n in rimmed]
     fit = fit_table(photo.intrinsics, rims, tilt, photo.marker)
     for n, one in enumerate(photo.dishes):

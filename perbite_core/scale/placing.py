@@ -24,7 +24,13 @@ _UNLINKED = (
     "Nothing in the photo gives a scale, and none of its dishes is in the item's other photos. "
     "Check that it is of this meal."
 )
-_CARRIED_ERRORS = {"camera_height": 0.08, "marker": 0.1, "tableware": 0.13, "plate_rim": 0.13}
+_CARRIED_ERRORS = {
+    "camera_height": 0.08,
+    "depth_image": 0.05,
+    "marker": 0.1,
+    "tableware": 0.13,
+    "plate_rim": 0.13,
+}
 _NOT_ROUND_ERROR, _COMPARTMENT_ERROR = 0.35, 0.15
 """Each is half a 90% interval in the log of a volume."""
 _LOOSE_MARGIN = 1.5

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from perbite_core.errors import Unmeasurable
 from perbite_core.records.flags import raised
 from perbite_core.records.setup import NO_SCALE, PhotoSetup
 from perbite_core.records.study import Sizes
@@ -19,6 +20,8 @@ from perbite_core.scale.wares import Form
 
 _DISAGREEMENT = 0.1
 """In the log of a length."""
+_PLAUSIBLE, _LOOSE_MM = (0.3, 2.5), (10, 500)
+"""A dish's size over that which is typical of its kind; and the size of loose food."""
 _NO_ROUND_DISH = 3.0
 """The log of the odds that whoever gives a diameter has a round dish in mind."""
 
@@ -31,6 +34,7 @@ def set_up(photos: tuple[Detections, ...], given: Sizes) -> tuple[PhotoSetup, ..
     for track in dict.fromkeys(track for own in placed for track in own):
         outlines = track.outline_probabilities()
         item.forms[track] = Form(track, max(outlines, key=outlines.__getitem__))
+    item.check_depth_units()
     reference = item.choose_reference()
     item.recognise(reference)
     return item.placements(reference)
@@ -42,6 +46,21 @@ class _Item:
     placed: list[list[Track]]
     given: Sizes
     forms: dict[Track, Form]
+
+    def check_depth_units(self) -> None:
+        """By the size that each depth image gives its photo's largest dish."""
+        for index, (photo, own) in enumerate(zip(self.photos, self.placed, strict=True)):
+            if photo.height_mm and not photo.is_edge_on:
+                sight, usual_mm = own[0].sights[index], self.forms[own[0]].typical_mm
+                rise = sight.detection.rim_rise or 0
+                size_mm = sight.footprint.size * photo.height_mm * (1 - rise)
+                is_loose = own[0].role == "loose"
+                least_mm, most_mm = _LOOSE_MM if is_loose else np.multiply(_PLAUSIBLE, usual_mm)
+                if not least_mm < size_mm < most_mm:
+                    raise Unmeasurable(
+                        f"By a depth image the largest dish is {size_mm:.0f} mm across. "
+                        "Give the millimetres in one of its steps as depth_unit_mm."
+                    )
 
     def choose_reference(self) -> Track | None:
         """The dish that `plate_diameter_mm` and `plate_depth_mm` are of: the largest round one,
@@ -90,6 +109,7 @@ class _Item:
         has_pieces = any(form.piece for form in self.forms.values())
         sources = {
             "camera_height": self.given.camera_height_mm,
+            "depth_image": any(photo.table for photo in self.photos),
             "marker": heights,
             "tableware": has_pieces,
             "plate_rim": own,
@@ -146,21 +166,25 @@ class _Item:
         return diameter_mm and diameter_mm / math.sqrt(self.forms[track].shape.aspect)
 
     def _heights(self, fits: list[TableFit]) -> dict[int, float]:
-        known = (
-            (n, self.given.camera_height_mm or fit.marker_height_mm) for n, fit in enumerate(fits)
-        )
-        return {index: height_mm for index, height_mm in known if height_mm}
+        return {index: own[0] for index, own in enumerate(self._height_votes(fits)) if own}
+
+    def _height_votes(self, fits: list[TableFit]) -> list[list[float]]:
+        """For each photo, the camera's heights that need no dish's size, the surest first."""
+        return [
+            [*filter(None, (self.given.camera_height_mm, photo.height_mm, fit.marker_height_mm))]
+            for photo, fit in zip(self.photos, fits, strict=True)
+        ]
 
     def _disagreeing(
         self, links: list[Link], reference: Track | None, fits: list[TableFit]
     ) -> set[int]:
         """The photos in which two references put the camera at different heights."""
-        votes = [[self.given.camera_height_mm, fit.marker_height_mm] for fit in fits]
+        votes = self._height_votes(fits)
         own = self._own_sizes(None)
         for one in links:
             if one.track in own:
                 votes[one.photo].append(own[one.track] * one.height_per_size)
             if one.track is reference and (size_mm := self._given_size(reference)):
                 votes[one.photo].append(size_mm * one.height_per_size)
-        spans = (np.ptp(np.log([vote for vote in photo if vote] or [1])) for photo in votes)
+        spans = (np.ptp(np.log(photo or [1])) for photo in votes)
         return {index for index, span in enumerate(spans) if span > _DISAGREEMENT}

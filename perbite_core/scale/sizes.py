@@ -12,7 +12,7 @@ import numpy as np
 
 from perbite_core.scale.matching import Track
 
-_FOOT = 0.02
+FOOT = 0.02
 """How far a dish's floor stands above the table, over its size."""
 
 
@@ -28,7 +28,7 @@ class Link:
 
 def link(track: Track, photo: int, footprint_size: float, depth_per_size: float) -> Link:
     weight = (footprint_size * track.sights[photo].detection.rim.visible_share + 1e-3) ** 2
-    return Link(track, photo, 1 / footprint_size + depth_per_size + _FOOT, weight)
+    return Link(track, photo, 1 / footprint_size + depth_per_size + FOOT, weight)
 
 
 def propagate(

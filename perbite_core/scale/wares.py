@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
 from perbite_core.records.study import Piece
 from perbite_core.scale.matching import Track
 from perbite_core.scale.pose import Shape
+from perbite_core.scale.sizes import FOOT
 from perbite_core.scale.tableware import kind_of
 from perbite_core.vessels.vessel import TYPICAL_DEPTH_PER_WIDTH, Vessel, kind_by_depth
 
@@ -67,11 +69,14 @@ class Form:
     def depth_source(self) -> str:
         if self.depth_mm is not None:
             return "given"
+        if self._measured_depth is not None:
+            return "depth_image"
         return "typical" if self._depth_per_width == TYPICAL_DEPTH_PER_WIDTH else "estimated"
 
     @property
     def capacity_error(self) -> float:
-        return 0 if self.capacity_ml else _DEPTH_ERROR if self.depth_mm is None else _SHAPE_ERROR
+        is_known = self.depth_source in ("given", "depth_image")
+        return 0 if self.capacity_ml else _SHAPE_ERROR if is_known else _DEPTH_ERROR
 
     def kind(self, vessel: Vessel) -> str:
         if self.track.role != "vessel":
@@ -90,7 +95,7 @@ class Form:
         vessel = Vessel(length_mm, width_mm, self._depth_per_width * width_mm, shape.exponent)
         if self.depth_mm is not None:
             vessel = replace(vessel, depth_mm=self.depth_mm)
-        elif self.capacity_ml:
+        elif self.capacity_ml and self._measured_depth is None:
             vessel = replace(vessel, depth_mm=1000 * self.capacity_ml / fullness / vessel.area_mm2)
         if not vessel.depth_mm or not (self.capacity_ml or self.kind(vessel) in ("bowl", "cup")):
             return vessel
@@ -105,8 +110,21 @@ class Form:
         return self.track.mean("fullness")
 
     @cached_property
+    def _measured_depth(self) -> float | None:
+        """Over the width, by the rim's height in depth images."""
+        heights = [
+            rise / (1 - rise) / one.footprint.size
+            for one in self.track.sights.values()
+            if (rise := one.detection.rim_rise) is not None
+        ]
+        per_size = max(median(heights) - FOOT, 0) if heights else None
+        return per_size and per_size * math.sqrt(self.shape.aspect)
+
+    @cached_property
     def _depth_per_width(self) -> float:
         """A photo tells a flat plate's depth no better than the typical one does."""
+        if self._measured_depth is not None:
+            return self._measured_depth
         seen = self.track.mean("depth_per_width")
         of_plate = np.interp(seen, [0.13, 0.2], [TYPICAL_DEPTH_PER_WIDTH, 0.17])
         return float(of_plate) if self.seen_kind == "plate" else seen

@@ -127,6 +127,12 @@ def measure(
     plate_depth: Annotated[
         str | None, typer.Option(metavar="LENGTH", help="From rim to floor, if it is known.")
     ] = None,
+    depth_image: Annotated[
+        list[Path] | None, typer.Option(metavar="PNG", help="16-bit. Give one for each photo.")
+    ] = None,
+    depth_unit: Annotated[
+        str, typer.Option(metavar="LENGTH", help="One step of a depth image.")
+    ] = "1mm",
     focal_35mm: Annotated[
         float | None, typer.Option(metavar="MM", help="If the photos have no EXIF.")
     ] = None,
@@ -149,6 +155,8 @@ def measure(
         leftovers=leftovers,
         camera_height_mm=camera_height,
         plate_depth_mm=plate_depth,
+        depth_images=depth_image or (),
+        depth_unit_mm=depth_unit,
         focal_35mm=focal_35mm,
         settings=settings,
         on_message=say,

@@ -1,0 +1,1 @@
+"""What a depth image gives before any food is shaped: the table, and each dish's profile."""

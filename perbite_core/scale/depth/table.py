@@ -1,0 +1,96 @@
+"""The table in a depth image, and how far everything stands above it."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from perbite_core.arrays import Floats, Mask
+from perbite_core.errors import Unmeasurable
+from perbite_core.geometry.masks import dilated
+from perbite_core.inputs.depth_images import read_depth
+from perbite_core.records.blobs import Blob
+from perbite_core.records.codec import mask_of, rises_blob
+from perbite_core.records.observation import Contents, Detection, Photo, Segmentation, TableDepth
+from perbite_core.vessels.rim import Rim
+
+_STRIDE, _TRIALS, _MOST_POINTS, _LEAST_POINTS = 4, 300, 3000, 100
+_NEARBY = 0.3
+"""Of the root of the dishes' area: how far around them the table is looked for."""
+_MOST_UNEVEN = 0.015
+"""Of the table's distance."""
+_RIM_BAND = np.linspace(0.94, 1, 7)
+
+
+def find_table(photo: Photo, contents: Contents, file: Blob, unit_mm: float) -> Contents:
+    """The contents, with the table and the height of each rim."""
+    shape = (photo.height, photo.width)[:: (-1) ** photo.turns]
+    depth_mm = np.rot90(read_depth(file.read(), file.name, unit_mm, shape), photo.turns)
+    food = mask_of(contents.food_mask)
+    served = (one.dish_mask for one in contents.dishes if one.detection.role != "tray")
+    plane = fit_plane(depth_mm, np.any([food, *map(mask_of, served)], axis=0))
+    if plane is None:
+        raise Unmeasurable(
+            f"The depth image {file.name} shows no flat table around the dishes. Check that it "
+            "is this photo's, or leave it out and give a dish's size."
+        )
+    rows, columns = np.indices(depth_mm.shape, np.float32, sparse=True)
+    rises = 1 - depth_mm * (plane[0] * columns + plane[1] * rows + plane[2])
+    largest = rises[mask_of(contents.dishes[0].dish_mask)]
+    if np.mean(largest < -_MOST_UNEVEN) > 0.5:
+        raise Unmeasurable(
+            f"In the depth image {file.name} the dish lies below the table. It must hold "
+            "distances that grow away from the camera, not disparities."
+        )
+    a, b, c = plane.tolist()
+    dishes: list[Segmentation] = []
+    for dish in contents.dishes:
+        own = dish.detection
+        if own.tray is None:
+            own = _on_rim(own, rises, food)
+        else:
+            own = replace(own, rim_rise=dishes[own.tray].detection.rim_rise)
+        dishes.append(replace(dish, detection=own))
+    table = TableDepth((a, b, c), rises_blob("rises.png", rises))
+    return replace(contents, dishes=tuple(dishes), table=table)
+
+
+def fit_plane(depth_mm: Floats, dishes: Mask) -> Floats | None:
+    """(a, b, c) with 1 / depth = a x + b y + c, by least median of squares and then inliers."""
+    depth_mm, dishes = depth_mm[::_STRIDE, ::_STRIDE], dishes[::_STRIDE, ::_STRIDE]
+    away = cv2.distanceTransform((~dishes).astype(np.uint8), cv2.DIST_L2, 3)
+    nearby = ~dilated(dishes, 5) & (away < 5 + _NEARBY * np.sqrt(dishes.sum()))
+    rows, columns = np.nonzero(nearby & np.isfinite(depth_mm))
+    if len(rows) < _LEAST_POINTS:
+        return None
+    rng = np.random.default_rng(0)
+    chosen = rng.permutation(len(rows))[:_MOST_POINTS]
+    rows, columns = rows[chosen], columns[chosen]
+    # Each row times the plane is 1 on the table.
+    pixels = np.column_stack([_STRIDE * columns, _STRIDE * rows, np.ones(len(rows))])
+    terms = pixels * depth_mm[rows, columns, None]
+    planes = np.linalg.pinv(terms[rng.integers(len(terms), size=(_TRIALS, 3))]).sum(axis=2)
+    errors = abs(planes @ terms.T - 1)
+    errors = errors[np.median(errors, axis=1).argmin()]
+    for _ in range(3):
+        inliers = terms[errors <= 3.5 * np.median(errors) + 1e-4]
+        plane = np.linalg.lstsq(inliers, np.ones(len(inliers)))[0]
+        errors = abs(terms @ plane - 1)
+    return np.asarray(plane) if np.median(errors) < _MOST_UNEVEN else None
+
+
+def _on_rim(dish: Detection, rises: Floats, food: Mask) -> Detection:
+    """With its rim's rise, and less the stretches of its outline that stray down to the table."""
+    if dish.role == "loose":
+        return replace(dish, rim_rise=0.0)
+    points_px = dish.rim.points_px
+    middle = points_px.mean(axis=0)
+    band = np.rint(middle + _RIM_BAND[:, None, None] * (points_px - middle)).astype(int)
+    columns, rows = band.clip(0, np.array(food.shape[::-1]) - 1).T
+    highest = np.fmax.reduce(np.where(food[rows, columns], np.nan, rises[rows, columns]), axis=1)
+    known = highest[np.isfinite(highest)]
+    if dish.edge_on or len(known) < len(points_px) / 8:
+        return dish
+    strays = highest < min(np.percentile(known, 75) / 2, np.percentile(known, 75) - _MOST_UNEVEN)
+    rim = Rim.of(points_px[~strays], dish.rim.in_frame, dish.rim.visible_share)
+    return replace(dish, rim=rim, rim_rise=max(float(np.nanmedian(highest[~strays])), 0))
