@@ -19,8 +19,8 @@ _LEAST_KNOWN = 0.3
 """Of the food's pixels, which must have a depth."""
 _HEIGHT_ERROR_MM = 1.0
 """The mean error of a surface's height over what it rests on."""
-_HIDDEN_ERROR = 0.06
-"""The mean error in the log of a volume, from the side that is not seen."""
+_HIDDEN_ERROR = 0.35
+"""The mean error in the log of a volume, over the share of the rays that is taken for air."""
 
 
 def is_seen(view: CalibratedView, rises: Blob) -> bool:
@@ -66,6 +66,7 @@ def surface_solid(view: CalibratedView, rises: Blob, predicted_mm: Blob) -> Reco
     lengths_mm = predicted / expected_mm * np.maximum(stretch * expected_mm + excess_mm, 0)
     mesh, volume_ml, _ = solid_of(solid_along_rays(camera, view.vessel, food, lengths_mm))
     error_ml = _HEIGHT_ERROR_MM * rays.size_mm**2 / 1000
-    spread = float(np.hypot(_HIDDEN_ERROR, min(error_ml / max(volume_ml, 1e-3), 0.5)))
+    air = np.sum(rays.cover * predicted[1]) / np.sum(rays.cover * expected_mm)
+    spread = float(np.hypot(_HIDDEN_ERROR * air, min(error_ml / max(volume_ml, 1e-3), 0.5)))
     # It is given no height, since one that is measured must not be evened out between states.
     return Reconstruction(mesh, volume_ml, 0.0, camera=camera, log_spread=spread)
