@@ -6,10 +6,11 @@ A failed state counts as 100% error, and as an overlap of 0. Runs in WORK are re
 """
 
 import argparse
-import csv
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,6 @@ from PIL import Image
 
 from perbite_core import query
 from perbite_core.geometry.masks import connected_components, iou, union
-from perbite_core.inputs.manifest import read_study
 
 MANIFESTS = {
     "rendered": "rendered/manifest.csv",
@@ -47,6 +47,8 @@ FIGURES = {
     "pairs with a dish missing or added": """
         SELECT count(*) || ' of ' || (SELECT count(*) FROM pairs) FROM intake
         WHERE missing LIKE 'dish%' HAVING count(*) > 0""",
+    "pairs called different meals": """
+        SELECT count_if(list_contains(flags, 'different_meal')) || ' of ' || count(*) FROM pairs""",
     "state MAPE before pairing": """
         SELECT 100 * avg(coalesce(abs(raw_volume_ml / true_volume_ml - 1), 1))
         FROM states WHERE true_volume_ml > 0 AND EXISTS (FROM pairs)
@@ -151,7 +153,8 @@ def report_masks(out: Path, manifest: Path) -> None:
         print(f"  photos with {'a dish' if of_dishes else 'food'} on no dish found: {missed or 0}")
 
 
-def report_set(name: str, manifest: Path, out: Path) -> None:
+def report_set(name: str, data: Path, out: Path) -> None:
+    manifest = data / MANIFESTS[name]
     tableware = manifest.with_name("tableware.csv")
     is_registered = tableware.exists() and name not in ("no_size", "with_depth")
     run(manifest, out, *["--tableware", str(tableware)] * is_registered)
@@ -162,57 +165,18 @@ def report_set(name: str, manifest: Path, out: Path) -> None:
     report_masks(out, manifest)
 
 
-def report_turned(manifest: Path, out: Path) -> None:
-    """Each photo alone, upright and turned three ways, without loss and with no orientation tag."""
-    (photos := out.with_name("turned_photos")).mkdir(exist_ok=True)
-    rows = [("item", "before", "plate_diameter_mm", "photo", "turn")]
-    for item in read_study(manifest).items:
-        for path in (state.views[0].image for state in item.states):
-            image = Image.open(path)
-            for turn in (0, 90, 180, 270):
-                turned = photos / f"{path.stem}_{turn}.png"
-                image.rotate(turn, expand=True).save(turned, exif=image.getexif(), compress_level=1)
-                rows.append(
-                    (turned.stem, turned.name, item.sizes.plate_diameter_mm, path.stem, turn)
-                )
-    with (photos / "manifest.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
-    run(photos / "manifest.csv", out)
-    sql = """SELECT count(*), count(*) - count(off), count_if(off > 8), avg(off), max(off) FROM (
-        SELECT 100 * abs(turned.volume_ml / upright.volume_ml - 1) AS off
-        FROM states turned JOIN states upright USING (photo)
-        WHERE upright.turn = '0' AND turned.turn != '0')"""
-    summary = "  {} turned: {} failed, {} off by over 8% from upright; mean {:.1f}%, worst {:.1f}%"
-    print(summary.format(*query(out, sql).rows[0]))
-
-
-def report_refusals(data: Path, out: Path) -> None:
-    manifest = out.with_suffix(".csv")
-    photos = sorted(data.glob("ecustfd/no_plate/*"))
-    with manifest.open("w", newline="") as file:
-        rows = [(f"{one.parent.name}/{one.stem}", one.resolve(), 220) for one in photos]
-        csv.writer(file).writerows([("item", "before", "plate_diameter_mm"), *rows])
-    run(manifest, out)
-    for item, error in query(out, "SELECT item, error FROM states").rows:
-        print(f"  {item}: {error or 'MEASURED, WRONGLY'}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(sets: dict[str, Callable[[Path, Path], None]], description: str) -> None:
+    """Each of `sets` is given the data's folder and a run's."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("sets", nargs="*", help=f"any of {', '.join(MANIFESTS)}, turned, refusals")
+    parser.add_argument("sets", nargs="*", help=f"any of {', '.join(sets)}")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    for name in options.sets or [*MANIFESTS, "turned", "refusals"]:
+    for name in options.sets or sets:
         print(name, flush=True)
-        if name == "refusals":
-            report_refusals(options.data, options.work / name)
-        elif name == "turned":
-            report_turned(options.data / MANIFESTS["rendered"], options.work / name)
-        else:
-            report_set(name, options.data / MANIFESTS[name], options.work / name)
+        sets[name](options.data.resolve(), options.work / name)
 
 
 if __name__ == "__main__":
-    main()
+    main({name: partial(report_set, name) for name in MANIFESTS}, __doc__)

@@ -7,7 +7,6 @@ names, each true one is matched to one measured one, for all the item's states t
 that of benchmarks/accuracy.py, whose runs are then reused.
 """
 
-import argparse
 import csv
 from collections import defaultdict
 from pathlib import Path
@@ -16,7 +15,7 @@ import numpy as np
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.accuracy import mask_of, run
+from benchmarks.accuracy import main, mask_of, run
 from perbite_core import query
 from perbite_core.geometry.masks import iou
 
@@ -120,16 +119,5 @@ SETS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("sets", nargs="*", help=f"any of {', '.join(SETS)}")
-    options = parser.parse_args()
-    for name in options.sets or SETS:
-        print(name, flush=True)
-        SETS[name](options.data, options.work / name)
-
-
 if __name__ == "__main__":
-    main()
+    main(SETS, __doc__)

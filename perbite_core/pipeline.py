@@ -8,8 +8,10 @@ from perbite_core.evaluation.mesh_score import score_mesh
 from perbite_core.intake.foods import compare_foods
 from perbite_core.intake.meal import compare_meal
 from perbite_core.reconstruction.portions import portion_out
+from perbite_core.reconstruction.same_meal import mark_other_meals
 from perbite_core.reconstruction.solids import each_placed, gathered
 from perbite_core.reconstruction.states import choose_method, measure_state
+from perbite_core.reconstruction.untouched import mark_untouched
 from perbite_core.records.meal import MeasuredState, MeshScore, StateEstimate
 from perbite_core.records.results import StateResult
 from perbite_core.records.runner import Runner
@@ -46,6 +48,7 @@ async def measure_item(
     states = await portion_out(runners, settings.inspector, item.menu, states)
 
     # Compare: let the states inform each other, and say how sure each amount is.
+    states = await mark_untouched(runners[0], await mark_other_meals(runners[0], states))
     refills = {n for n, one in enumerate(item.states) if one.refilled}
     estimates = compare_foods(states, compare_meal(states, refills), _expected(item, settings))
     return await together(

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+import numpy as np
 from scipy.optimize import isotonic_regression
 
 from perbite_core.intake import intervals
@@ -53,12 +54,16 @@ def settle(
 
     final: dict[int, Reconstruction] = {}
     for serving in servings:
-        final |= zip(serving, _falling(_compared([*serving.values()], calibration)), strict=True)
+        final |= zip(
+            serving, _falling(_evened(_compared([*serving.values()], calibration))), strict=True
+        )
     return final, {min(serving) for serving in servings[1:]}
 
 
 def _grew(serving: list[Reconstruction], food: Reconstruction, calibration: Calibration) -> bool:
     """On its own, once compared with the state before, or through several small rises."""
+    if food.untouched == 1:
+        return False
     last = serving[-1]
     level_ml = isotonic_regression([one.volume_ml for one in serving], increasing=False).x[-1]
     pairs = [(replace(last, volume_ml=level_ml), food), _compared([last, food], calibration)]
@@ -96,6 +101,23 @@ def _height_shrinkage(
     pull = calibration.height_shrinkage * rise / (1 + (rise / calibration.shrinkage_cutoff) ** 2)
     share = before.log_spread**2 / (before.log_spread**2 + after.log_spread**2)
     return [pull * share, -pull * (1 - share)]
+
+
+def _evened(serving: list[Reconstruction]) -> list[Reconstruction]:
+    """States between which the food was untouched meet at their geometric mean."""
+    runs: list[list[Reconstruction]] = []
+    for food in serving:
+        if not (runs and food.untouched and runs[-1][-1].volume_ml):
+            runs.append([])
+        runs[-1].append(food)
+
+    def evened(run: list[Reconstruction]) -> list[Reconstruction]:
+        logs = np.log([one.volume_ml for one in run])
+        changes = (logs - logs[0]) * [1 - one.untouched for one in run]
+        volumes_ml = np.exp(changes - changes.mean() + logs.mean()).tolist()
+        return [replace(one, volume_ml=ml) for one, ml in zip(run, volumes_ml, strict=True)]
+
+    return [food for run in runs for food in (evened(run) if len(run) > 1 else run)]
 
 
 def _falling(serving: list[Reconstruction]) -> list[Reconstruction]:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from perbite_core.intake import intervals
-from perbite_core.intake.meal import CRUMBS_ML, lacking, none_of, total_of
+from perbite_core.intake.meal import CRUMBS_ML, are_of_two_meals, lacking, none_of, total_of
 from perbite_core.models.calibration import fitted_calibration
-from perbite_core.records.flags import raised
+from perbite_core.records.flags import DIFFERENT_MEAL, raised
 from perbite_core.records.meal import FoodEstimate, MeasuredState, Reconstruction, StateEstimate
 
 _SPECK_SHARE = 0.03
@@ -43,6 +43,7 @@ def compare_foods(
         def of_food(name: str | None) -> FoodEstimate:
             now = replace(left[name], inedible_ml=inedible_ml.get(name, 0))
             reasons = {
+                DIFFERENT_MEAL: are_of_two_meals(states[: position + 1]),
                 "dish_missing": first and any(_holds(first, dish, name) for dish in gone),
                 "dish_added": first and any(_holds(estimate, dish, name) for dish in added),
                 "food_added": first and not served[name].volume_ml and now.volume_ml > speck_ml,

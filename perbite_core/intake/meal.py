@@ -9,7 +9,7 @@ import numpy as np
 from perbite_core.intake import intervals
 from perbite_core.intake.comparison import refill_flags, settle
 from perbite_core.models.calibration import fitted_calibration
-from perbite_core.records.flags import raised
+from perbite_core.records.flags import DIFFERENT_MEAL, raised
 from perbite_core.records.meal import DishFood, MeasuredState, Reconstruction, StateEstimate
 
 _BETWEEN_DISHES = 0.5
@@ -22,6 +22,7 @@ def compare_meal(
 ) -> list[StateEstimate | None]:
     """None stands for a failed state. `seen_refills` are those at which a video saw food added."""
     calibration, refills = fitted_calibration(), set[int]()
+    others = {n for n, state in enumerate(states) if DIFFERENT_MEAL in state.flags}
     amounts: list[dict[DishFood, Reconstruction]] = [{} for _ in states]
     portions = [
         {(dish.ware.id, one.food): one.amount for dish in state.dishes for one in dish.portions}
@@ -32,7 +33,7 @@ def compare_meal(
             own.get(key) or (none_of(dish) if (dish := state.measured.get(key[0])) else None)
             for own, state in zip(portions, states, strict=True)
         )
-        final, own = settle(list(series), seen_refills, calibration)
+        final, own = settle(list(series), {*seen_refills, *others}, calibration)
         refills |= own
         for position, food in final.items():
             if any(key in earlier for earlier in portions[: position + 1]):
@@ -45,6 +46,7 @@ def compare_meal(
 
     def estimate(position: int) -> StateEstimate:
         state, earlier = states[position], max((n for n in totals if n < position), default=None)
+        earlier = None if position in others else earlier
         gone = () if earlier is None else lacking(states[earlier], state)
         added = () if earlier is None else lacking(state, states[earlier])
         # Food that was moved from one dish to another is no refill.
@@ -62,7 +64,9 @@ def compare_meal(
         comparable = {
             n: totals[n]
             for n in (0, position - 1, position)
-            if n in totals and not (lacking(states[n], state) or lacking(state, states[n]))
+            if n in totals
+            and not are_of_two_meals(states[n : position + 1])
+            and not (lacking(states[n], state) or lacking(state, states[n]))
         }
         total = intervals.estimate(comparable, position, flags, calibration)
         unseen = tuple(dish for dish in gone if all(one.ware.id != dish for one in state.dishes))
@@ -72,9 +76,19 @@ def compare_meal(
     return [estimate(position) if position in totals else None for position in range(len(states))]
 
 
+def are_of_two_meals(states: Sequence[MeasuredState]) -> bool:
+    return any(DIFFERENT_MEAL in one.flags for one in states[1:])
+
+
 def none_of(food: Reconstruction) -> Reconstruction:
     return replace(
-        food, volume_ml=0.0, height_mm=0.0, log_spread=0.0, embedding=(), inedible_ml=0.0
+        food,
+        volume_ml=0.0,
+        height_mm=0.0,
+        log_spread=0.0,
+        embedding=(),
+        inedible_ml=0.0,
+        untouched=0,
     )
 
 

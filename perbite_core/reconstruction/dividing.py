@@ -14,6 +14,7 @@ from perbite_core.inputs.meshes import ply_bytes
 from perbite_core.reconstruction.solids import mesh_of
 from perbite_core.records.blobs import Blob
 from perbite_core.records.codec import features_of, mask_blob, mask_of, pixels_of
+from perbite_core.records.meal import Dish
 from perbite_core.records.observation import Patches, Photo
 from perbite_core.segmentation.foods.following import Sample, follow
 from perbite_core.segmentation.foods.naming import Namer, Signatures
@@ -48,10 +49,21 @@ class Part:
     as_taken: Blob | None = None
 
 
+def served_on(position: int, dish: Dish) -> Served | None:
+    """None if its solid is not seen from a known camera."""
+    if not (dish.view and dish.food and dish.food.camera):
+        return None
+    seen, segmentation = dish.view
+    if not (seen.photo and seen.contents and seen.contents.patches):
+        return None
+    pictured = seen.photo, segmentation.food_mask, seen.contents.patches, seen.contents.named
+    return Served(position, dish.ware.id, dish.food.mesh, dish.food.camera, *pictured)
+
+
 def separate_foods(
     served: tuple[Served, ...], signatures: tuple[Signatures, ...], are_listed: bool
 ) -> tuple[tuple[Part, ...], ...]:
-    rois, samples = zip(*map(_sample, served), strict=True)
+    rois, samples = zip(*map(sample_of, served), strict=True)
     labelled, mixtures = follow(samples, Namer(signatures, are_listed))
     return tuple(
         _divided(one, roi, sample.patches.food, *own, mixtures)
@@ -59,7 +71,7 @@ def separate_foods(
     )
 
 
-def _sample(served: Served) -> tuple[Roi, Sample]:
+def sample_of(served: Served) -> tuple[Roi, Sample]:
     food = mask_of(served.food_mask).astype(np.float32)
     around = Roi.around(food > 0, 0)
 

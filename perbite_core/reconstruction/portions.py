@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from perbite_core.models.protocols import Loads, Prior
-from perbite_core.reconstruction.dividing import Part, Served, separate_foods
+from perbite_core.reconstruction.dividing import Part, separate_foods, served_on
 from perbite_core.reconstruction.prior import stages as prior
 from perbite_core.records.flags import raised
 from perbite_core.records.meal import Dish, MeasuredState, Portion, Reconstruction
@@ -32,7 +32,7 @@ async def portion_out(
         for dish in state.dishes
         if dish.food and dish.food.volume_ml and not state.error
     }
-    served = [_served(position, dish) for (position, _), dish in dishes.items()]
+    served = [served_on(position, dish) for (position, _), dish in dishes.items()]
     if served and all(served) and not menu.is_one_food:
         signatures = await signatures_for(runners[0], spec, menu)
         usable = tuple(one for one in served if one)
@@ -55,17 +55,6 @@ async def portion_out(
         )
         for position, state in enumerate(states)
     ]
-
-
-def _served(position: int, dish: Dish) -> Served | None:
-    """None if its solid is not seen from a known camera."""
-    if not (dish.view and dish.food and dish.food.camera):
-        return None
-    seen, segmentation = dish.view
-    if not (seen.photo and seen.contents and seen.contents.patches):
-        return None
-    pictured = seen.photo, segmentation.food_mask, seen.contents.patches, seen.contents.named
-    return Served(position, dish.ware.id, dish.food.mesh, dish.food.camera, *pictured)
 
 
 def _whole(dish: Dish, name: str | None) -> Portion:

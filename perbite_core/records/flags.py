@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+DIFFERENT_MEAL = "different_meal"
+
 
 def raised(doubts: Mapping[str, object]) -> tuple[str, ...]:
     return tuple(flag for flag, holds in doubts.items() if holds)

@@ -41,6 +41,8 @@ class Reconstruction:
     scale_picture: Blob | None = None
     inedible_ml: float = 0.0
     """Of what lies with it, and is no part of its volume."""
+    untouched: float = 0.0
+    """How sure it is, from 0 to 1, that none of it was eaten since it last was touched."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ AMOUNT = (
 # greatest() skips NULL, and so would turn a failure into 0.
 MACRO = f"""
     CREATE MACRO _parted(flags) AS
-        coalesce(list_contains(flags, 'dish_missing') OR list_contains(flags, 'dish_added'), false);
+        coalesce(list_has_any(flags, ['dish_missing', 'dish_added', 'different_meal']), false);
     CREATE MACRO _amount(ml, raw_ml, nominal, raw_nominal, inedible, nominal_inedible, flags) AS {{
         'ml': ml, 'raw_ml': raw_ml, 'size': coalesce(ml, nominal),
         'raw_size': coalesce(raw_ml, raw_nominal), 'comparable': NOT _parted(flags),

@@ -20,6 +20,7 @@ END;
 CREATE MACRO _reason(missing) AS CASE missing
     WHEN 'failed' THEN 'A state could not be measured. See states.error.'
     WHEN 'single_state' THEN 'It has only one state.'
+    WHEN 'different_meal' THEN 'Its photos seem to be of two different meals. Check how they were paired.'
     WHEN 'dish_missing' THEN 'A dish that held food is gone or cannot be measured. See food_intake for the rest.'
     WHEN 'dish_added' THEN 'A dish holds food that was not measured before. See food_intake for the rest.'
     WHEN 'food_added' THEN 'It was not seen in the first state.'
@@ -52,6 +53,7 @@ SELECT
     CASE
         WHEN bool_or(status = 'failed') THEN 'failed'
         WHEN count(*) = 1 THEN 'single_state'
+        WHEN bool_or(list_contains(flags, 'different_meal')) THEN 'different_meal'
         WHEN unknown AND bool_or(list_contains(flags, 'dish_missing')) THEN 'dish_missing'
         WHEN unknown AND bool_or(list_contains(flags, 'dish_added')) THEN 'dish_added'
         WHEN bool_or(list_contains(flags, 'refill')) THEN 'refill'

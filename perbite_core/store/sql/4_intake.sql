@@ -80,13 +80,15 @@ CREATE VIEW intake AS SELECT * EXCLUDE (labels) {labels} FROM _intake ORDER BY s
 -- Loose food that a measured state does not show is known to be none, since the table is there.
 CREATE VIEW dish_intake AS
 WITH ends AS (
-    SELECT item, min(state_id) AS state_id, max(position) AS last, bool_and(status = 'done') AS is_done
+    SELECT item, min(state_id) AS state_id, max(position) AS last, bool_and(status = 'done') AS is_done,
+        bool_or(list_contains(flags, 'different_meal')) AS is_mismatched
     FROM _lines GROUP BY item HAVING count(*) > 1
 ), sides AS (
     SELECT
         item, own.dish AS dish, any_value(own.kind) AS kind, any_value(own.tableware) AS tableware,
         any_value(ends.state_id) AS state_id,
         bool_and(is_done AND own.error IS NULL AND own.kind = 'none') AS is_loose,
+        bool_or(is_mismatched) AS mismatched,
         count(own.volume_ml) > 0 AS has_scale,
         max(coalesce(own.volume_ml, own.nominal_ml)) FILTER (position = 0) AS seen_before,
         max(coalesce(own.volume_ml, own.nominal_ml)) FILTER (position = last) AS seen_after,
@@ -100,10 +102,12 @@ SELECT
     item, dish, kind, tableware,
     CASE WHEN has_scale THEN served END AS before_ml,
     CASE WHEN has_scale THEN remaining END AS after_ml,
-    _fall(before_ml, after_ml) AS consumed_ml,
-    _fall(served, remaining) / nullif(served, 0) AS consumed_share,
-    CASE WHEN served + remaining IS NULL THEN coalesce(error, 'It is not measured in both states.') END
-        AS missing_reason,
+    _if_known(_fall(before_ml, after_ml), NOT mismatched) AS consumed_ml,
+    _if_known(_fall(served, remaining) / nullif(served, 0), NOT mismatched) AS consumed_share,
+    CASE
+        WHEN mismatched THEN _reason('different_meal')
+        WHEN served + remaining IS NULL THEN coalesce(error, 'It is not measured in both states.')
+    END AS missing_reason,
     state_id
 FROM sides ORDER BY state_id, dish;
 
