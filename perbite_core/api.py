@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -108,10 +108,10 @@ def measure(
     finder = FileFinder(Path.cwd())
     names = PAIR[leftovers:][: len(photos)] if len(photos) <= 2 else range(len(photos))
     unit_mm = quantities.DEPTH_UNIT_MM.parse(depth_unit_mm)
-    depths = [finder.find(fspath(one)) for one in depth_images] or [None] * len(photos)
+    depths = [finder.find(fspath(one)) for one in depth_images]
     views = (
         View(finder.find(fspath(photo)), focal_35mm, depth_image=depth, depth_unit_mm=unit_mm)
-        for photo, depth in zip(photos, depths, strict=True)
+        for photo, depth in zip_longest(photos, depths)
     )
     states = tuple(
         State(str(name), (view,), labels={"food": served})

@@ -28,8 +28,8 @@ def footprint_misfit(first: trimesh.Trimesh, second: trimesh.Trimesh) -> Misfit:
     scale = np.clip(np.sqrt(fixed.sum() / moving.sum()), 1 / _SIZE_SLACK, _SIZE_SLACK)
 
     def gaps(tried: Floats) -> Floats:
-        motion = cv2.getRotationMatrix2D(tuple(middle), tried[0], scale)
-        motion[:, 2] += target - middle + tried[1:]
+        motion = cv2.getRotationMatrix2D(tuple(middle), tried[0], float(scale))
+        motion[:, 2] = motion[:, 2] + target - middle + tried[1:]
         return np.asarray(abs(cv2.warpAffine(moving, motion, fixed.shape) - fixed))
 
     def cost(tried: Floats) -> float:

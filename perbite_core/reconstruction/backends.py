@@ -56,7 +56,8 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
     is_lens_assumed = ware.scale_source == "depth_image" and dish.seen.focal[1] == "typical"
     shared_error = math.hypot(ware.scale_error, _LENS_ERROR * is_lens_assumed)
     rises = dish.seen.rises_of(dish.segmentation)
-    rises = rises if view and rises and await run(surfaces.is_seen, view, rises) else None
+    is_seen = await run(surfaces.is_seen, view, rises) if view and rises else False
+    rises = rises if is_seen else None
     if view and fills(view) and (filled := await _filled(run, view, rises)):
         made, shared_error = filled, math.hypot(shared_error, ware.capacity_error)
     elif isinstance(spec, GeneratorSpec):

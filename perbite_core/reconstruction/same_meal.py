@@ -36,10 +36,12 @@ class Look:
 
 async def mark_other_meals(run: Runner, states: Sequence[MeasuredState]) -> list[MeasuredState]:
     """Flags each state that seems to be of another meal than the one before it."""
-    marked, earlier = [], None
+    marked = []
+    earlier: Look | None = None
     for state in states:
         look = _look(state)
-        is_other = earlier and look and await run(meal_likeness, earlier, look) < _LEAST_LIKENESS
+        likeness = await run(meal_likeness, earlier, look) if earlier and look else 1.0
+        is_other = likeness < _LEAST_LIKENESS
         marked.append(replace(state, flags=(*state.flags, DIFFERENT_MEAL)) if is_other else state)
         earlier = look or earlier
     return marked

@@ -182,7 +182,10 @@ def measure(
         if foods or max(len(one.food_results) for one in measured.states) > 1:
             print()
             _print_columns(measured.foods, _FOOD_FIELDS)
-        if pairs:
+        is_unknown = [one["consumed_share"] is None for one in pairs]
+        if any(is_unknown) and (reason := measured.intake["missing_reason"]):
+            say(f"What was eaten is unknown. {reason}")
+        if not all(is_unknown):
             print()
             _print_columns(
                 pairs,

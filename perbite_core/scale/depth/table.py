@@ -27,14 +27,15 @@ def find_table(photo: Photo, contents: Contents, file: Blob, unit_mm: float) -> 
     shape = (photo.height, photo.width)[:: (-1) ** photo.turns]
     depth_mm = np.rot90(read_depth(file.read(), file.name, unit_mm, shape), photo.turns)
     food = mask_of(contents.food_mask)
-    served = (one.dish_mask for one in contents.dishes if one.detection.role != "tray")
+    # A tray's floor is the table for the dishes on it.
+    served = (one.dish_mask for one in contents.dishes if one.detection.appearance.kind != "tray")
     plane = fit_plane(depth_mm, np.any([food, *map(mask_of, served)], axis=0))
     if plane is None:
         raise Unmeasurable(
             f"The depth image {file.name} shows no flat table around the dishes. Check that it "
             "is this photo's, or leave it out and give a dish's size."
         )
-    rows, columns = np.indices(depth_mm.shape, np.float32, sparse=True)
+    rows, columns = np.ogrid[: photo.height, : photo.width]
     rises = 1 - depth_mm * (plane[0] * columns + plane[1] * rows + plane[2])
     largest = rises[mask_of(contents.dishes[0].dish_mask)]
     if np.mean(largest < -_MOST_UNEVEN) > 0.5:
