@@ -58,7 +58,7 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
     rises = dish.seen.rises_of(dish.segmentation)
     is_seen = await run(surfaces.is_seen, view, rises) if view and rises else False
     rises = rises if is_seen else None
-    if view and fills(view) and (filled := await _filled(run, view, rises)):
+    if view and fills(view, is_seen) and (filled := await _filled(run, view, rises)):
         made, shared_error = filled, math.hypot(shared_error, ware.capacity_error)
     elif isinstance(spec, GeneratorSpec):
         # Only a round plate can be found again in a generated mesh.

@@ -12,16 +12,18 @@ from perbite_core.vessels.fill import Fill, fit_fill, gap_to_wall
 _RISE_ERROR = 0.01, 0.32
 """The mean error of a predicted rise: a constant, and a share of the rise."""
 _FLAT, _LEVEL = 0.12, 0.015
-_WIDEST_GAP = 0.12
+WIDEST_GAP = 0.12
 
 
-def fills(view: CalibratedView) -> bool:
-    """Whether the food seems to span the vessel from wall to wall."""
+def fills(view: CalibratedView, has_depth: bool) -> bool:
+    """Whether the food may span the vessel from wall to wall. A depth image can check that."""
     detection = view.segmentation.detection
     looks = detection.appearance
-    spans = looks.fills_probability > 0.5 and detection.food_share > 0.02
+    is_hollow = view.vessel.depth_mm > _FLAT * view.vessel.width_mm
+    is_likely = looks.fills_probability > 0.5 or (has_depth and is_hollow)
+    spans = is_likely and detection.food_share > 0.02
     # On a flat plate, only what is level is held by the wall.
-    is_held = view.vessel.depth_mm > _FLAT * view.vessel.width_mm or looks.rise < _LEVEL
+    is_held = is_hollow or looks.rise < _LEVEL
     return spans and is_held and view.vessel.depth_mm > 0 and not detection.edge_on
 
 
@@ -35,13 +37,17 @@ def fill_solid(view: CalibratedView) -> Reconstruction | None:
 
 
 def solid_of_fill(
-    view: CalibratedView, fill: Fill, rise_mm: float, rise_error_mm: float
+    view: CalibratedView,
+    fill: Fill,
+    rise_mm: float,
+    rise_error_mm: float,
+    widest_gap: float = WIDEST_GAP,
 ) -> Reconstruction | None:
     """None if the bare dish shows where the level surface would be."""
     food, depth_mm = mask_of(view.segmentation.food_mask), view.vessel.depth_mm
     # What cutlery hides may be food.
     unbroken = food | convex_hull(food) & ~mask_of(view.segmentation.plate_mask)
-    if gap_to_wall(view.camera, fill, unbroken) > _WIDEST_GAP:
+    if gap_to_wall(view.camera, fill, unbroken) > widest_gap:
         return None
     mesh, volume_ml, _ = solid_of(fill.solid(rise_mm))
     error_ml = math.hypot(0.5 * fill.level_error * depth_mm, rise_error_mm) * fill.area_mm2 / 1000

@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter
 
 from perbite_core.arrays import Floats
 from perbite_core.geometry.robust import robust_fit
-from perbite_core.reconstruction.filled import solid_of_fill
+from perbite_core.reconstruction.filled import WIDEST_GAP, solid_of_fill
 from perbite_core.reconstruction.prior.rays import cast_rays, solid_along_rays
 from perbite_core.reconstruction.solids import solid_of
 from perbite_core.records.blobs import Blob
@@ -47,7 +47,9 @@ def level_solid(view: CalibratedView, rises: Blob) -> Reconstruction | None:
     fill = Fill(vessel, vessel.section, level_of(level_mm), 0)
     # A heap may stand above the rim.
     rise_mm += level_mm - fill.level * vessel.depth_mm
-    return solid_of_fill(view, fill, rise_mm, _HEIGHT_ERROR_MM)
+    # What is as flat as water reaches the wall, even where a shadow keeps the mask from it.
+    is_liquid = np.percentile(abs(heights_mm - level_mm), 75) < 2 * _HEIGHT_ERROR_MM
+    return solid_of_fill(view, fill, rise_mm, _HEIGHT_ERROR_MM, WIDEST_GAP * (1 + is_liquid))
 
 
 def surface_solid(view: CalibratedView, rises: Blob, predicted_mm: Blob) -> Reconstruction:

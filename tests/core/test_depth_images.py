@@ -152,3 +152,17 @@ def test_a_run_takes_them_from_the_manifest_and_sees_a_new_one(shot, tmp_path):
     assert run_ml() < 0.95 * first_ml
     with pytest.raises(InputRefused, match="for each photo"):
         measure([photo, photo], depth_images=[depth])
+
+
+def test_a_brimful_bowl_keeps_the_depth_that_its_rim_shows(shot):
+    (state,) = measured(shot(BOWL, 0.97, 60, as_a_phones)).states
+    assert state.plate_depth_mm == pytest.approx(60, abs=5)
+
+
+def test_an_outline_that_takes_in_a_shadow_is_drawn_back_to_the_rim(shot):
+    photo, depth = shot(BOWL, 0.6)
+    pixels = np.array(Image.open(photo))
+    dish = (pixels != drawn.TABLE).any(axis=2)
+    pixels[np.roll(dish, 18, axis=1) & ~dish] = drawn.BOWL
+    Image.fromarray(pixels).save(photo)
+    assert measured((photo, depth)).states[0].plate_diameter_mm == pytest.approx(150, rel=0.03)

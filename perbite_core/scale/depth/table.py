@@ -19,7 +19,10 @@ _NEARBY = 0.3
 """Of the root of the dishes' area: how far around them the table is looked for."""
 _MOST_UNEVEN = 0.015
 """Of the table's distance."""
-_RIM_BAND = np.linspace(0.94, 1, 7)
+_INWARDS, _NEAR_RIM = np.linspace(1, 0.7, 31), 7
+"""Shares of the way from a dish's middle to its outline, and how many of them count as its rim."""
+_LEAST_HOLLOW = 0.08
+"""Roughly, a bowl's or a cup's height over its width."""
 
 
 def find_table(photo: Photo, contents: Contents, file: Blob, unit_mm: float) -> Contents:
@@ -81,17 +84,34 @@ def fit_plane(depth_mm: Floats, dishes: Mask) -> Floats | None:
 
 
 def _on_rim(dish: Detection, rises: Floats, food: Mask) -> Detection:
-    """With its rim's rise, and less the stretches of its outline that stray down to the table."""
+    """With its rim's rise. Where its outline strays onto the table, it is drawn back to the rim."""
     if dish.role == "loose":
         return replace(dish, rim_rise=0.0)
     points_px = dish.rim.points_px
     middle = points_px.mean(axis=0)
-    band = np.rint(middle + _RIM_BAND[:, None, None] * (points_px - middle)).astype(int)
-    columns, rows = band.clip(0, np.array(food.shape[::-1]) - 1).T
-    highest = np.fmax.reduce(np.where(food[rows, columns], np.nan, rises[rows, columns]), axis=1)
-    known = highest[np.isfinite(highest)]
-    if dish.edge_on or len(known) < len(points_px) / 8:
+    spokes_px = middle + _INWARDS[:, None] * (points_px - middle)[:, None]
+    columns, rows = (
+        np.rint(spokes_px).astype(int).clip(0, np.array(food.shape[::-1]) - 1).transpose(2, 0, 1)
+    )
+    along = rises[rows, columns]
+    bare = np.where(food[rows, columns], np.nan, along)
+    highest = np.fmax.reduce(bare, axis=1)
+    if dish.edge_on or np.isfinite(highest).mean() < 1 / 8:
         return dish
-    strays = highest < min(np.percentile(known, 75) / 2, np.percentile(known, 75) - _MOST_UNEVEN)
-    rim = Rim.of(points_px[~strays], dish.rim.in_frame, dish.rim.visible_share)
-    return replace(dish, rim=rim, rim_rise=max(float(np.nanmedian(highest[~strays])), 0))
+    top = np.nanmedian(highest)
+    is_up = along > min(top / 2, top - _MOST_UNEVEN)
+    edges = is_up.argmax(axis=1)
+    steps = np.arange(len(_INWARDS)) - edges[:, None]
+    of_rim = np.where(is_up & (steps >= 0) & (steps < _NEAR_RIM), bare, np.nan)
+    known = np.fmax.reduce(of_rim, axis=1)
+    if np.isfinite(known).mean() < 1 / 8:
+        return dish
+    rise = max(float(np.nanmedian(known)), 0)
+    is_hollow = dish.appearance.kind in ("bowl", "cup")
+    if is_hollow and rise * max(food.shape) < _LEAST_HOLLOW * np.ptp(points_px, axis=0).max():
+        return dish
+    # A hole in the depth, as sensors leave along an edge, is no table.
+    strays = (along[:, :_NEAR_RIM] < top).any(axis=1) & (edges >= _NEAR_RIM)
+    moved_px = spokes_px[np.arange(len(edges)), edges * strays][is_up.any(axis=1)]
+    rim = Rim.of(moved_px, dish.rim.in_frame, dish.rim.visible_share)
+    return replace(dish, rim=rim, rim_rise=rise)
