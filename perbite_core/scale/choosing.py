@@ -10,7 +10,7 @@ from perbite_core.geometry.camera import Intrinsics
 from perbite_core.records.blobs import Blob
 from perbite_core.records.observation import CalibratedView, Observation
 from perbite_core.records.runner import Runner
-from perbite_core.records.setup import PhotoSetup, Placement
+from perbite_core.records.setup import PhotoSetup, Placement, Ware
 from perbite_core.records.study import Sizes
 from perbite_core.scale.depth.profiles import fit_profile
 from perbite_core.scale.depth.table import find_table
@@ -76,18 +76,21 @@ async def _with_profiles(
     run: Runner, photos: list[Observation], setups: Sequence[PhotoSetup]
 ) -> list[PhotoSetup]:
     """A dish takes its profile from the depth images that show it, unless it has a capacity."""
-    shown: dict[int, list[tuple[CalibratedView, Blob]]] = {}
+    shown: dict[Ware, list[tuple[CalibratedView, Blob]]] = {}
     for seen, setup in zip(photos, setups, strict=True):
         for dish, one in zip(seen.dishes, setup.placements, strict=False):
             rises, is_vessel = seen.rises_of(dish), dish.detection.role != "loose"
             if seen.photo and one and rises and is_vessel and one.ware.capacity_error:
                 view = CalibratedView(seen.photo, dish, one.camera, one.vessel)
-                shown.setdefault(one.ware.id, []).append((view, rises))
-    fitted = await run.together(run(fit_profile, tuple(views)) for views in shown.values())
+                shown.setdefault(one.ware, []).append((view, rises))
+    fitted = await run.together(
+        run(fit_profile, tuple(views), ware.depth_source == "given")
+        for ware, views in shown.items()
+    )
     vessels = dict(zip(shown, fitted, strict=True))
 
     def refitted(one: Placement | None) -> Placement | None:
-        if one is None or not (vessel := vessels.get(one.ware.id)):
+        if one is None or not (vessel := vessels.get(one.ware)):
             return one
         floor_mm = np.array([0, 0, one.vessel.depth_mm - vessel.depth_mm])
         vessel = replace(one.vessel, depth_mm=vessel.depth_mm, profile=vessel.profile)

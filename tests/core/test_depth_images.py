@@ -99,6 +99,11 @@ def test_a_given_size_wins_and_an_unknown_lens_widens_the_interval(shot):
     assert given.volume_ml == pytest.approx(known.volume_ml * (300 / 240) ** 3, rel=0.04)
 
 
+def test_a_given_depth_stands(shot):
+    (state,) = measured(shot(DEEP_PLATE, 40), plate_diameter_mm=240, plate_depth_mm=28).states
+    assert (state.plate_depth_mm, state.plate_depth_source) == (28, "given")
+
+
 def test_food_with_no_depth_is_shaped_by_the_prior(shot):
     photo, depth = shot(DEEP_PLATE, 40)
     steps = np.array(Image.open(depth))

@@ -22,7 +22,7 @@ _ERRORS = np.array([2.0, 0.25, 0.35, 0.04, 0.25, 0.3])
 of the fullness."""
 
 
-def fit_profile(views: tuple[tuple[CalibratedView, Blob], ...]) -> Vessel:
+def fit_profile(views: tuple[tuple[CalibratedView, Blob], ...], keeps_depth: bool) -> Vessel:
     """Each view has its rises. What food hides in all of them stays as the dish looks."""
     vessel = views[0][0].vessel
     usual, radius_mm = vessel.section, vessel.width_mm / 2
@@ -47,6 +47,7 @@ def fit_profile(views: tuple[tuple[CalibratedView, Blob], ...]) -> Vessel:
 
     def vessel_of(tried: Floats) -> Vessel:
         depth_mm, floor, power, lip, bulge = tried.tolist()
+        depth_mm = vessel.depth_mm if keeps_depth else depth_mm
         profile = Profile(min(floor, 0.995 * lip), math.exp(power), lip, math.exp(bulge))
         return replace(vessel, depth_mm=depth_mm, profile=profile)
 
