@@ -101,4 +101,6 @@ def debug_picture(photo: Pixels, points_m: Floats, food_mask: Mask) -> Pixels:
 
 def _along_principal_axes(points: Floats) -> Floats:
     centred = points - points.mean(axis=0)
-    return np.asarray(centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1])
+    _, axes = np.linalg.eigh(centred.T @ centred)
+    aligned: Floats = centred @ axes[:, ::-1]
+    return aligned

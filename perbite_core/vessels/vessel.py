@@ -163,7 +163,8 @@ class FittedVessel(Vessel):
 
     def height_mm(self, xy_mm: Floats) -> Floats:
         unit = xy_mm[..., :2] / self.half_mm
-        stretch = self.gauge(xy_mm) / np.maximum(np.hypot(unit[..., 0], unit[..., 1]), 1e-9)
+        radius = np.linalg.norm(unit, axis=-1)
+        stretch = self.gauge(xy_mm) / np.maximum(radius, 1e-9)
         return sample_polar(self.heights_mm, unit * stretch[..., None])
 
 

@@ -127,7 +127,8 @@ def food_part(
 
 
 def resting(part: Part, floor: Field) -> Part:
-    return part.moved([0, 0, np.max(floor(part.vertices) - part.vertices[:, 2])])
+    sunk = floor(part.vertices) - part.vertices[:, 2]
+    return part.moved([0, 0, sunk.max()])
 
 
 def set_down(rng: np.random.Generator, part: Part, centre: np.ndarray, floor: Field) -> list[Part]:

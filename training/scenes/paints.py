@@ -122,10 +122,12 @@ def _decoration(rng: np.random.Generator, gauge: Field) -> Field:
         radius = gauge(points)
         band = np.clip((half - abs(radius - middle)) * 200, 0, 1)
         if style == "motifs":
-            around = np.sin(count // 3 * np.arctan2(points[:, 1], points[:, 0]))
+            angle = np.arctan2(points[:, 1], points[:, 0])
+            around = np.sin(count // 3 * angle)
             return (around - 0.7 - ((radius - middle) / half) ** 2 + 0.3 * field(points)) * 10
         if style == "petals":
-            around = np.sin(count * np.arctan2(points[:, 1], points[:, 0]))
+            angle = np.arctan2(points[:, 1], points[:, 0])
+            around = np.sin(count * angle)
             return band * (around * np.sin(rings * radius) - 0.3) * 8
         return band * (0.3 - abs(field(points) - 0.8)) * 12 if style == "floral" else band
 

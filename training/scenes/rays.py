@@ -46,7 +46,8 @@ class RayScene:
             if not len(live):
                 break
             inside[live] += step * (winding[live] > 0)
-            winding[live] -= np.sign(np.sum(self.face_normals[hits.face[met]] * ahead[met], 1))
+            facing = (self.face_normals[hits.face[met]] * ahead[met]).sum(1)
+            winding[live] -= np.sign(facing)
             travelled[live] += step
         return inside
 

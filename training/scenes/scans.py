@@ -42,8 +42,9 @@ class Fruit:
 
     @staticmethod
     def _read(chart: np.ndarray, points: np.ndarray) -> np.ndarray:
-        around = np.arctan2(points[:, 1], points[:, 0]) / (2 * np.pi) + 0.5
-        down = np.arctan2(np.hypot(points[:, 0], points[:, 1]), points[:, 2]) / np.pi
+        x, y, z = points.T
+        around = np.arctan2(y, x) / (2 * np.pi) + 0.5
+        down = np.arctan2(np.hypot(x, y), z) / np.pi
         xy = np.stack([around, down], 1) * (np.array(chart.shape[1::-1]) - 1)
         return lookup(chart, xy, cv2.BORDER_REPLICATE)
 

@@ -231,7 +231,9 @@ def _beside(rng: np.random.Generator, new: Laid, others: list[Laid]) -> Laid:
 
 def _tray_under(rng: np.random.Generator, dishes: list[Laid]) -> Laid:
     rims = np.concatenate([one.rim_mm() for one in dishes])
-    yaw = max(np.linspace(0, np.pi, 12), key=lambda turn: -np.ptp(rims @ rotation_z(turn)[:, 1]))
+    turns = np.linspace(0, np.pi, 12)
+    widths = [np.ptp(rims @ rotation_z(turn)[:, 1]) for turn in turns]
+    yaw = turns[np.argmin(widths)]
     flat = (rims @ rotation_z(yaw))[:, :2]
     half_mm = np.maximum(np.ptp(flat, axis=0) / 2 + rng.uniform(5, 50, 2), 125)
     half_mm[0] = max(half_mm[0], half_mm[1] * rng.uniform(1.15, 1.5))

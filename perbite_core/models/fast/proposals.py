@@ -82,7 +82,7 @@ def proposal(box: Floats, kind: int, shape: tuple[int, ...]) -> Proposal:
 
 
 def _iou(boxes: Floats, box: Floats) -> Floats:
-    sides = np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])
+    sides = boxes[:, 2:].clip(max=box[2:]) - boxes[:, :2].clip(min=box[:2])
     common = sides.clip(0).prod(axis=1)
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + np.prod(box[2:] - box[:2])
     return np.asarray(common / (areas - common))
