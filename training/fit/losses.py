@@ -44,7 +44,12 @@ def augmented(batch: Batch) -> Batch:
 
 
 def thickness_loss(head: Head, batch: Batch) -> Outcome:
-    """The batch holds each meal's two states side by side."""
+    """The batch holds each meal's two states side by side. Each is seen as it is, and changed."""
+    batch = {
+        name: torch.cat([grid, batch.get(f"changed_{name}", grid)])
+        for name, grid in batch.items()
+        if not name.startswith("changed_")
+    }
     true = augmented(batch) if head.training else batch
     input_channels, features = (
         true["input_channels"].float(),
@@ -75,10 +80,15 @@ def thickness_loss(head: Head, batch: Batch) -> Outcome:
         + log_corrections(dict(head.get_submodule("pair").named_parameters()), embedding, others)
     ).view(-1, 2)
     ratio_error = paired.diff().abs().mean()
-    return alone.mean() + 0.3 * (paired.abs().mean() + ratio_error), {
+    # An error that a change to the photo or another viewpoint keeps cancels in the amount eaten.
+    instability = error.view(2, -1).diff(dim=0).abs().mean()
+    unshared = error.view(-1, 2).diff().abs().mean()
+    loss = alone.mean() + 1.5 * instability + 0.3 * (unshared + paired.abs().mean() + ratio_error)
+    return loss, {
         "log error": error.abs().mean(),
         "bias": error.mean(),
-        "ratio error": error.view(-1, 2).diff().abs().mean(),
+        "instability": instability,
+        "ratio error": unshared,
         "paired log error": paired.abs().mean(),
         "paired ratio error": ratio_error,
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+import cv2
 import numpy as np
 from pydantic import TypeAdapter
 from pydantic_core import to_json
@@ -19,7 +20,7 @@ from training.scenes import foods, plates
 from training.scenes.noise import log_uniform
 from training.scenes.parts import joined
 from training.scenes.rays import RayScene
-from training.scenes.render import Renderer, develop
+from training.scenes.render import Renderer, degraded, develop
 from training.scenes.scans import Scans
 
 Features = Callable[[np.ndarray], np.ndarray]
@@ -68,9 +69,12 @@ def _shape_example(
         return (total / np.maximum(count, 1)).astype("f")
 
     picture = _picture(rng, renderer, camera, roi, labels.FOOD_PX)
+    changed, mirror = _changed(rng, picture), slice(None, None, rng.choice([-1, 1]))
     yield {
         "picture": detail_of(picture),
         "features": dino(picture),
+        "changed_picture": detail_of(changed),
+        "changed_features": dino(changed[:, mirror])[..., mirror],
         "input_channels": outline.input_channels.astype(np.float16),
         "known": cell_mean(np.ones(met.shape)) > 0,
         "thickness": cell_mean(thickness) / outline.size_mm,
@@ -96,6 +100,17 @@ def _picture(
     rendered = int(min(size * 1.1, roi.width * log_uniform(rng, 0.7, 1.5) + 16))
     radiance = renderer.shade(renderer.see(camera, roi.pixels(rendered)), int(rng.integers(2**31)))
     return develop(rng, radiance, (size, size)) * in_photo(camera, roi.pixels(size))[..., None]
+
+
+def _changed(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+    """Saved again at another size and in other colours, and cropped by a slightly other mask."""
+    side, saved_side = len(picture), int(len(picture) * log_uniform(rng, 0.45, 1.4))
+    saved = degraded(rng, cv2.resize(picture, (saved_side,) * 2, interpolation=cv2.INTER_AREA))
+    centre = (side / 2 + rng.normal(0, 40, 2)).tolist()
+    zoom = cv2.getRotationMatrix2D(centre, 0, rng.normal(1, 0.012))
+    zoom[:, 2] += rng.normal(0, 0.8, 2)
+    restored = cv2.resize(saved, (side, side))
+    return np.asarray(cv2.warpAffine(restored, zoom, (side, side), borderMode=cv2.BORDER_REPLICATE))
 
 
 def stored_view(example: Example) -> tuple[Camera, Vessel]:

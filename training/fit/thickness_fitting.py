@@ -10,7 +10,9 @@ from perbite_core.models.fast.networks.thickness_head import ThicknessHead
 from training.fit.losses import Batch, thickness_loss
 from training.fit.optimiser import Optimiser
 
-_ARRAYS = "features input_channels picture known thickness front support"
+_ARRAYS = (
+    "features picture changed_features changed_picture input_channels known thickness front support"
+)
 
 
 def is_held_out(path: Path) -> bool:
