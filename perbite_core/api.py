@@ -10,6 +10,7 @@ from typing import Any
 
 from perbite_core.errors import InputRefused
 from perbite_core.execution.inline import InlineRunner
+from perbite_core.execution.keys import networks_key
 from perbite_core.execution.planning import study_record
 from perbite_core.inputs import quantities
 from perbite_core.inputs.columns import PAIR
@@ -17,7 +18,8 @@ from perbite_core.inputs.files import FileFinder
 from perbite_core.inputs.foods import FoodTable, read_foods, with_foods
 from perbite_core.inputs.manifest import NO_SIZE
 from perbite_core.inputs.tableware import Tableware, read_tableware
-from perbite_core.models.loaded import prepare_models
+from perbite_core.intake.calibration.applying import calibrator_for
+from perbite_core.models.loaded import prepare_models, revisions
 from perbite_core.records.results import StateResult
 from perbite_core.records.study import VIDEO_SUFFIXES, Item, Sizes, State, Study, View
 from perbite_core.settings import Settings
@@ -73,6 +75,7 @@ def measure(
     depth_images: Sequence[str | PathLike[str]] = (),
     depth_unit_mm: float | str = 1,
     focal_35mm: float | None = None,
+    calibration: str | PathLike[str] | None = None,
     settings: Settings | None = None,
     on_message: Callable[[str], None] = lambda text: None,
 ) -> Measurement:
@@ -80,6 +83,7 @@ def measure(
 
     `tableware` is a table of it, and `pieces` are the names of this meal's, parted by `;`.
     `foods` and `served` are the same for food. `leftovers` says that a lone photo is of those.
+    `calibration` is a file from `perbite calibrate`.
     Lengths are millimetres, or text with a unit such as "24cm". Input that cannot be used raises
     `InputRefused`; a photo that cannot be measured gives a state with an `error`.
     """
@@ -126,9 +130,13 @@ def measure(
     for note in study.notes:
         on_message(note)
     prepare_models(settings.models(), on_message)
+    calibrator = None
+    if calibration:
+        used = {spec.name: revisions(spec) for spec in settings.models()}
+        calibrator = calibrator_for(Path(calibration), study, networks_key(settings, used))
 
     runner, (item,) = InlineRunner(), study.items
-    results = runner.finish(measure_item(item, settings, [runner] * len(states)))
+    results = runner.finish(measure_item(item, settings, [runner] * len(states), calibrator))
     amounts = eaten([vars(one) for one in results])
     pairs = tuple(map(_pair, pairwise(results), amounts, strict=True))
     return Measurement(tuple(results), pairs, partial(_rows, study, results))
@@ -137,7 +145,9 @@ def measure(
 def _rows(study: Study, results: list[StateResult], relation: str) -> Records:
     placed = {"item": "", "menu": study.items[0].menu.names}
     lines = [
-        line_of(one) | placed | {"state_id": n, "position": n, "status": one.status}
+        line_of(one, lambda blob: blob.name)
+        | placed
+        | {"state_id": n, "position": n, "status": one.status}
         for n, one in enumerate(results)
     ]
     rows = meal_rows(lines, study_record(study) | {"label_names": []}, relation)

@@ -5,13 +5,16 @@ from dataclasses import replace
 
 from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.evaluation.mesh_score import score_mesh
+from perbite_core.intake.calibration.applying import Calibrator, with_volumes, with_weights
 from perbite_core.intake.foods import compare_foods
 from perbite_core.intake.meal import compare_meal
+from perbite_core.reconstruction.describing import describe
 from perbite_core.reconstruction.portions import portion_out
 from perbite_core.reconstruction.same_meal import mark_other_meals
 from perbite_core.reconstruction.solids import each_placed, gathered
 from perbite_core.reconstruction.states import choose_method, measure_state
 from perbite_core.reconstruction.untouched import mark_untouched
+from perbite_core.records.blobs import Blob
 from perbite_core.records.meal import MeasuredState, MeshScore, StateEstimate
 from perbite_core.records.results import StateResult
 from perbite_core.records.runner import Runner
@@ -24,7 +27,7 @@ from perbite_core.settings import Settings
 
 
 async def measure_item(
-    item: Item, settings: Settings, runners: Sequence[Runner]
+    item: Item, settings: Settings, runners: Sequence[Runner], calibrator: Calibrator | None = None
 ) -> list[StateResult]:
     """`runners` has one runner for each state. A state that fails leaves the others standing."""
     together = runners[0].together
@@ -49,12 +52,27 @@ async def measure_item(
 
     # Compare: let the states inform each other, and say how sure each amount is.
     states = await mark_untouched(runners[0], await mark_other_meals(runners[0], states))
+    estimates = _compared(item, settings, states)
+    features = await together(map(describe, runners, states, estimates, strict=True))
+
+    # Calibrate: correct the volumes, and give grams, as the study's own plates have shown.
+    if calibrator:
+        meal = calibrator.meal(item, features)
+        files = [[runners[0].file(path).sha256 for path in one.files()] for one in item.states]
+        if calibrator.volumes:
+            states = with_volumes(calibrator.volumes, meal, files, states, estimates)
+            estimates = _compared(item, settings, states)
+        if calibrator.grams:
+            states, estimates = with_weights(calibrator.grams, meal, files, states, estimates)
+    truths = (one.truth for one in item.states)
+    return await together(map(_finished, runners, states, estimates, features, truths, strict=True))
+
+
+def _compared(
+    item: Item, settings: Settings, states: Sequence[MeasuredState]
+) -> list[StateEstimate | None]:
     refills = {n for n, one in enumerate(item.states) if one.refilled}
-    estimates = compare_foods(states, compare_meal(states, refills), _expected(item, settings))
-    return await together(
-        _finished(run, states[n], estimates[n], item.states[n].truth)
-        for n, run in enumerate(runners)
-    )
+    return compare_foods(states, compare_meal(states, refills), _expected(item, settings))
 
 
 def _expected(item: Item, settings: Settings) -> Sequence[str | None]:
@@ -65,7 +83,11 @@ def _expected(item: Item, settings: Settings) -> Sequence[str | None]:
 
 
 async def _finished(
-    run: Runner, state: MeasuredState, estimate: StateEstimate | None, truth: Truth
+    run: Runner,
+    state: MeasuredState,
+    estimate: StateEstimate | None,
+    features: Blob | None,
+    truth: Truth,
 ) -> StateResult:
     """Makes the final meshes, draws the overlay and scores. Nothing before it reads the truth."""
     try:
@@ -81,7 +103,7 @@ async def _finished(
     except (Unmeasurable, Fault) as error:
         score = MeshScore(flags=("not_scored",), evidence={"not_scored": str(error)})
         made = replace(made, incomplete=made.incomplete or isinstance(error, Fault))
-    return state_row(state, estimate, replace(made, score=score))
+    return state_row(state, estimate, replace(made, score=score, features=features))
 
 
 async def _final_meshes(run: Runner, state: MeasuredState, estimate: StateEstimate) -> Artefacts:

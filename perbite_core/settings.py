@@ -77,6 +77,11 @@ class Settings(BaseModel):
         return prior.model_copy(update={"dino_weights": named}) if named else prior
 
     @property
+    def pointer(self) -> Sam2Spec:
+        """What outlines a region that a reviewer clicks on."""
+        return self.segmenter if isinstance(self.segmenter, Sam2Spec) else Sam2Spec()
+
+    @property
     def shaper(self) -> ShapeSpec:
         return self.inspector if isinstance(self.shape, PriorSpec) else self.shape
 

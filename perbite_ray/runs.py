@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 
 from perbite_core.errors import InputRefused, PerBiteError
+from perbite_core.execution.keys import networks_key
 from perbite_core.execution.launch import Launch
 from perbite_core.inputs.foods import FoodTable, read_foods, with_foods
 from perbite_core.inputs.manifest import read_study
@@ -17,6 +18,7 @@ from perbite_core.inputs.quantities import CAMERA_HEIGHT_MM, PLATE_DIAMETER_MM
 from perbite_core.inputs.tableware import read_tableware
 from perbite_core.models.loaded import fetch_models
 from perbite_core.models.spec import ModelSpec
+from perbite_core.review.examples import with_reviewers_names
 from perbite_core.settings import Settings
 from perbite_core.store.folder import RunFolder
 from perbite_ray import session
@@ -48,6 +50,7 @@ def run(
     foods: str | PathLike[str] | None = None,
     tableware: str | PathLike[str] | None = None,
     camera_height_mm: float | str | None = None,
+    calibration: str | PathLike[str] | None = None,
     address: str | None = None,
     observer: Observer | None = None,
 ) -> None:
@@ -67,7 +70,8 @@ def run(
         estimates_scale=settings.estimates_scale,
     )
     table = read_foods(Path(foods)) if foods else FoodTable()
-    study = with_foods(study, table, settings.segmenter.reads_names)
+    table, named = with_reviewers_names(table, folder)
+    study = with_foods(study, table, settings.segmenter.reads_names, named)
     has_photos = any(item.video or state.views for item in study.items for state in item.states)
     models = settings.models() if has_photos else []
 
@@ -89,11 +93,15 @@ def run(
         if verdict.obstacles:
             heading = f"The {settings.profile} profile cannot run:"
             raise InputRefused("\n  ".join([heading, *verdict.obstacles]))
-        revisions = fetch_models(models, tell)
+        revisions, calibrator = fetch_models(models, tell), None
+        if calibration:
+            from perbite_core.intake.calibration.applying import calibrator_for
+
+            calibrator = calibrator_for(Path(calibration), study, networks_key(settings, revisions))
 
         stack.enter_context(folder.held())
         stack.enter_context(_logging_into(folder))
-        launch = Launch(folder, study, settings, revisions, Path(source), tell)
+        launch = Launch(folder, study, settings, revisions, Path(source), tell, calibrator)
         stack.callback(_close, launch)
         if launch.remaining:
             observer.accepted()

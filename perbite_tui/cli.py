@@ -9,6 +9,7 @@ import typer
 
 from perbite_core.errors import InputRefused, PerBiteError
 from perbite_tui.commands import (
+    calibrating,
     foods,
     measuring,
     pruning,
@@ -40,6 +41,7 @@ for command in (
     showing.view,
     pruning.prune,
     scoring.score,
+    calibrating.calibrate,
     measuring.demo,
     foods.foods,
     setting_up.marker,

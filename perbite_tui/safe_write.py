@@ -34,6 +34,13 @@ def staged_into(folder: Path, *, replaces: str | None = None) -> Iterator[Path]:
         ) from None
 
 
+def write_file(path: Path, content: bytes) -> None:
+    if path.is_dir():
+        raise InputRefused(f"{path} is a folder. Name a file with --to.")
+    with staged_into(path.parent) as staging:
+        (staging / path.name).write_bytes(content)
+
+
 def _move_in(new: list[Path], folder: Path, replaces: str | None) -> None:
     ledger = _ledger(folder)
 

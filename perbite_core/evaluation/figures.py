@@ -7,6 +7,13 @@ import duckdb
 from perbite_core.store.queries import Table, select
 
 RANKED_STATES = 5
+_RELATIONS = ("metrics", "metric_intervals", "pair_metrics", "chamfer_metrics", "weight_metrics")
+NEEDED = " ".join([*_RELATIONS, "chamfer_ranking"])
+"""For `connect`."""
+_COMPARED = {
+    "ml": "SELECT scope, state_id, true_ml AS truth, predicted_ml AS found FROM _errors",
+    "g": "SELECT scope, state_id, true_g AS truth, predicted_g AS found FROM weight_comparisons",
+}
 
 
 @dataclass(frozen=True)
@@ -15,6 +22,7 @@ class Figures:
     metric_intervals: Table
     pair_metrics: Table
     chamfer_metrics: Table
+    weight_metrics: Table
     best_chamfer: Table
     worst_chamfer: Table
 
@@ -22,26 +30,33 @@ class Figures:
 @dataclass(frozen=True)
 class Point:
     scope: str
-    true_ml: float
-    predicted_ml: float
+    true: float
+    predicted: float
 
 
 def read_figures(database: duckdb.DuckDBPyConnection) -> Figures:
-    relations = ("metrics", "metric_intervals", "pair_metrics", "chamfer_metrics")
     ranked = "SELECT rank, item, state, chamfer_mm, ape FROM chamfer_ranking ORDER BY rank"
     return Figures(
-        *(select(database, f"FROM {name}") for name in relations),
+        *(select(database, f"FROM {name}") for name in _RELATIONS),
         *(select(database, f"{ranked} {way} LIMIT {RANKED_STATES}") for way in ("ASC", "DESC")),
     )
 
 
-def agreement_points(database: duckdb.DuckDBPyConnection, resolution: int) -> list[Point]:
-    """One comparison from each cell of a grid, so that a plot stays small and loses no outlier."""
+def agreement_points(
+    database: duckdb.DuckDBPyConnection, figures: Figures, resolution: int
+) -> dict[str, list[Point]]:
+    """By unit. One from each cell of a grid, so that a plot stays small and loses no outlier."""
     sql = """
-        SELECT scope, arg_min(true_ml, state_id), arg_min(predicted_ml, state_id) FROM (
-            SELECT scope, state_id, true_ml, predicted_ml,
-                max(greatest(abs(true_ml), abs(predicted_ml), 1))
-                    OVER (PARTITION BY eaten) / ? AS cell
-            FROM _errors WHERE error_ml IS NOT NULL
-        ) GROUP BY scope, round(true_ml / cell), round(predicted_ml / cell) ORDER BY ALL"""
-    return [Point(*row) for row in select(database, sql, [resolution]).rows]
+        SELECT scope, arg_min(truth, state_id), arg_min(found, state_id) FROM (
+            SELECT *,
+                max(greatest(abs(truth), abs(found), 1)) OVER (PARTITION BY scope = 'consumed') / ?
+                    AS cell
+            FROM ({}) WHERE truth + found IS NOT NULL
+        ) GROUP BY scope, round(truth / cell), round(found / cell) ORDER BY ALL"""
+    return {
+        unit: [
+            Point(*row) for row in select(database, sql.format(_COMPARED[unit]), [resolution]).rows
+        ]
+        for unit, metrics in (("g", figures.weight_metrics), ("ml", figures.metrics))
+        if any(one["n"] for one in metrics.records())
+    }

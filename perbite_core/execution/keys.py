@@ -43,6 +43,14 @@ def method_key(settings: Settings, revisions: Revisions) -> str:
     )
 
 
+def networks_key(settings: Settings, revisions: Revisions) -> str:
+    """What a calibration holds for: the weights that outline, shape and describe the food."""
+    specs = settings.segmenter, settings.inspector, settings.shaper
+    used = {spec.name: [*revisions[spec.name].values()] for spec in specs if spec.name in revisions}
+    heads = map(Blob.of_file, sorted(shipped("*.safetensors"))) if used else ()
+    return key_of(used, list(heads))
+
+
 def _model(spec: ModelSpec, revisions: Revisions) -> tuple[str, Mapping[str, str]]:
     return _adapter_key(type(spec)), revisions[spec.name]
 

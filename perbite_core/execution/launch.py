@@ -5,13 +5,13 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from perbite_core.errors import PerBiteError, Unmeasurable
 from perbite_core.execution import provenance
-from perbite_core.execution.keys import method_key
+from perbite_core.execution.keys import method_key, networks_key
 from perbite_core.execution.planning import Plan, study_record
 from perbite_core.execution.stored_runner import Executor, RunContext, StoredRunner
 from perbite_core.records.results import DishResult, StateResult
@@ -20,7 +20,11 @@ from perbite_core.settings import Settings
 from perbite_core.store import publish
 from perbite_core.store.folder import Damaged, RunFolder
 from perbite_core.store.journal import Journal, mend
+from perbite_core.store.reviews import ReviewLog
 from perbite_core.store.schema import Line, now
+
+if TYPE_CHECKING:
+    from perbite_core.intake.calibration.applying import Calibrator
 
 _log = logging.getLogger("perbite")
 
@@ -36,15 +40,21 @@ class Launch:
         revisions: dict[str, dict[str, str]],
         source: Path,
         tell: Callable[[str], None],
+        calibrator: Calibrator | None = None,
     ) -> None:
         self.run, self.settings, self.revisions = run, settings, revisions
         self.code = provenance.code_sha256()
-        self.tell = tell
+        self.tell, self._calibrator, self._reviews = tell, calibrator, ReviewLog(run)
         self.on_state: Callable[[StateResult], None] = lambda result: None
 
         trusted_until_s = self._repair()
         self._plan = Plan(
-            run, study, method_key(settings, revisions), bites=settings.bites, tell=tell
+            run,
+            study,
+            method_key(settings, revisions),
+            bites=settings.bites,
+            also_read=calibrator.reads if calibrator else None,
+            tell=tell,
         )
         self._record: dict[str, Any] = {
             "phase": "running",
@@ -54,6 +64,8 @@ class Launch:
             "code_sha256": self.code,
             "versions": provenance.versions(),
             "model_revisions": {k: v for sources in revisions.values() for k, v in sources.items()},
+            "networks": networks_key(settings, revisions),
+            "calibration": calibrator and calibrator.record,
             **study_record(study),
             "workers": [],
         }
@@ -65,7 +77,8 @@ class Launch:
         self.remaining = [(item, first_id) for item, first_id in items if item.name not in settled]
         self.state_count = sum(len(item.states) for item, _ in items)
         self.remaining_states = sum(len(item.states) for item, _ in self.remaining)
-        self._tell_if_kept(publish.publish_views(run))
+        with run.publishing():
+            self._tell_if_kept(publish.publish_views(run))
 
     def note(self, **facts: Any) -> None:
         self._record |= facts
@@ -84,7 +97,7 @@ class Launch:
             raise errors.exceptions[0] from None
 
     def close(self) -> None:
-        with self.journal.closing():
+        with self.journal.closing(), self.run.publishing():
             phase = "stopped" if self.remaining_states else "finished"
             self.note(phase=phase, ended_at=now().isoformat(), workers=[])
             self._tell_if_kept(publish.publish_tables(self.run))
@@ -103,7 +116,7 @@ class Launch:
                 item = await with_states(runners[0], item, item.video, self.settings)
                 found = self._plan.lines(item, first_id)[len(runners) :]
                 runners += self._runners_for(found, context, first_id)
-            results = await measure_item(item, self.settings, runners)
+            results = await measure_item(item, self.settings, runners, self._calibrator)
         except asyncio.CancelledError:
             for runner in runners:
                 runner.withdraw()
@@ -118,8 +131,16 @@ class Launch:
             reason = str(error) if isinstance(error, PerBiteError) else reason
             results = [_failed(state.name, reason, retryable=True) for state in item.states]
         settled = not any(result.retryable for result in results)
-        for runner, result in zip(runners, results, strict=True):
-            runner.write(result, settled=settled)
+        finals = zip(runners, results, strict=True)
+        lines = [runner.line(result, settled=settled) for runner, result in finals]
+        if self._reviews.entries(item.name):
+            from perbite_core.review.deciding import record
+
+            # First, so that no kill can leave the results without their corrections.
+            with self.run.publishing():
+                record(self.run, self._reviews, lines, None)
+        for runner, result, line in zip(runners, results, lines, strict=True):
+            runner.write(result, line)
         self.remaining_states -= len(results)
 
     def _runners_for(self, found: list[Line], context: RunContext, rank: int) -> list[StoredRunner]:
@@ -144,7 +165,8 @@ class Launch:
         return datetime.fromisoformat(moment).replace(tzinfo=UTC).timestamp() - 1 if moment else 0
 
     def _keep_earlier(self) -> None:
-        kept = publish.keep_earlier(self.run)
+        with self.run.publishing():
+            kept = publish.keep_earlier(self.run)
         self.tell(f"This run changes or drops earlier results. They are kept as {kept}.")
 
     def _tell_if_kept(self, kept: Path | None) -> None:

@@ -24,9 +24,11 @@ class Plan:
         method_key: str,
         *,
         bites: bool,
+        also_read: Callable[[Item], object] | None,
         tell: Callable[[str], None],
     ) -> None:
-        self._method_key = method_key
+        """`also_read` gives what else an item's results depend on."""
+        self._method_key, self._also_read = method_key, also_read
         paths = {path for item in study.items for one in item.states for path in _files(item, one)}
         examples = {item.menu.examples for item in study.items}
         paths |= {path for one in examples for _, path in one.photos}
@@ -64,6 +66,7 @@ class Plan:
                     state.truth.volume_ml,
                     None if item.serving == _NO_SERVING else item.serving,
                     tuple(InputFile(path.name, self._hashes[path]) for path in _files(item, state)),
+                    state.truth.weight_g,
                     item.menu.names,
                 )
             )
@@ -77,7 +80,8 @@ class Plan:
             observed = self.file(item.video.path), item.video.focal_35mm
         else:
             observed = [self._observed(state) for state in item.states]
-        return key_of(self._method_key, item.sizes, observed, self._menu_key(item.menu))
+        also = self._also_read and self._also_read(item)
+        return key_of(self._method_key, item.sizes, observed, self._menu_key(item.menu), also)
 
     def _menu_key(self, menu: Menu) -> str:
         """One name for the whole item is as a label is."""

@@ -91,14 +91,14 @@ class StoredRunner:
         return self._context.file(path)
 
     def report(self, result: StateResult) -> None:
-        self.write(result, settled=False)
+        self.write(result, self.line(result, settled=False))
 
     def withdraw(self) -> None:
         """The run is ending, so a state without a result goes back to the queue."""
         if self._running and not self._reported:
             self._context.journal.append(self._planned)
 
-    def write(self, result: StateResult, *, settled: bool) -> None:
+    def line(self, result: StateResult, *, settled: bool) -> Line:
         stages = tuple(
             StageRun(n, f.node, f.device, f.attempts, f.seconds) for n, _, f in self._history
         )
@@ -111,7 +111,9 @@ class StoredRunner:
             stages,
             tuple(key for _, key, _ in self._history),
         )
-        line = self._planned | line_of(result, self._cache.keep) | line_of(worked)
+        return self._planned | line_of(result, self._cache.keep) | line_of(worked)
+
+    def write(self, result: StateResult, line: Line) -> None:
         self._context.journal.append(line, durable=True)
         if not self._reported:
             self._reported = True

@@ -10,7 +10,8 @@ OBSERVATIONS = ("image", "mesh", "video")
 OF_A_PHOTO = ("food_mask", "plate_mask", "depth_image")
 FILES = (*OBSERVATIONS, *OF_A_PHOTO, "reference_mesh")
 SERVING = ("served_g", "density_g_per_ml", "kcal_per_100g")
-PER_STATE = ("state", *OF_A_PHOTO, "true_volume_ml", "reference_mesh")
+TRUTHS = ("true_volume_ml", "reference_mesh", "true_weight_g")
+PER_STATE = ("state", *OF_A_PHOTO, *TRUTHS)
 
 _SOURCES = (*OBSERVATIONS, *PAIR)
 _FILE = "file|name|path"
@@ -54,6 +55,12 @@ _SERVED = Column(
 TRUE_VOLUME = Column(
     "true_volume_ml", f"(?:{_TRUE})vol(?:ume)?|vol(?:ume)?(?:{_TRUE})", "food", quantities.VOLUME_ML
 )
+TRUE_WEIGHT = Column(
+    "true_weight_g",
+    f"(?:{_TRUE})(?:weight|wt|mass)|(?:weight|wt|mass)(?:{_TRUE})",
+    "food|net",
+    quantities.WEIGHT_G,
+)
 
 MANIFEST = (
     ITEM,
@@ -96,6 +103,7 @@ MANIFEST = (
         lookalike="(?:camera|lens).*(?:height|distance)|(?:height|distance).*(?:camera|lens)",
     ),
     TRUE_VOLUME,
+    TRUE_WEIGHT,
     _SERVED,
     DENSITY,
     _KCAL,
@@ -144,15 +152,13 @@ TABLEWARE = (
     ),
 )
 
-VOLUMES = (
+_PREDICTED = "predicted|pred|estimated|est|food"
+AMOUNTS = (
     ITEM,
     STATE,
     TRUE_VOLUME,
-    Column(
-        "volume_ml",
-        "vol(?:ume)?",
-        "predicted|pred|estimated|est|food",
-        # A wild prediction is to be scored, not refused.
-        replace(quantities.VOLUME_ML, most=1e9),
-    ),
+    TRUE_WEIGHT,
+    # A wild prediction is to be scored, not refused.
+    Column("volume_ml", "vol(?:ume)?", _PREDICTED, replace(quantities.VOLUME_ML, most=1e9)),
+    Column("weight_g", "weight|wt|mass", _PREDICTED, replace(quantities.WEIGHT_G, most=1e9)),
 )

@@ -1,6 +1,7 @@
 """A study's table of foods, and the menu that it makes of an item's `food` cell."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -46,8 +47,8 @@ class FoodTable:
         spelt = (self.foods[key].food if key in self.foods else name for key, name in names.items())
         return Menu(tuple(spelt), self.examples if len(names) != 1 else NO_EXAMPLES)
 
-    def used_by(self, menus: list[Menu]) -> tuple[Food, ...]:
-        names = {name for menu in menus for name in menu.names}
+    def used_by(self, menus: list[Menu], others: Collection[str] = ()) -> tuple[Food, ...]:
+        names = {name for menu in menus for name in menu.names} | {*others}
         names |= {name for name, _ in self.examples.photos}
         return tuple(food for food in self.foods.values() if food.food in names)
 
@@ -69,8 +70,11 @@ class FoodTable:
         ]
 
 
-def with_foods(study: Study, table: FoodTable, reads_names: bool = False) -> Study:
-    """`reads_names` says whether the segmenter finds a food by its name alone."""
+def with_foods(
+    study: Study, table: FoodTable, reads_names: bool = False, others: Collection[str] = ()
+) -> Study:
+    """`reads_names` says whether the segmenter finds a food by its name alone. `others` are foods
+    whose values are needed though no menu has them."""
     labels = study.label_names
     label = next((labels[position] for position in place(labels, [FOOD])), "")
     if table.foods and not (label or table.examples.photos):
@@ -88,7 +92,9 @@ def with_foods(study: Study, table: FoodTable, reads_names: bool = False) -> Stu
 
     items = tuple(map(with_menu, study.items))
     notes = *study.notes, *table.notes([*menus.values()], reads_names)
-    return Study(items, notes, study.reading + table.reading, table.used_by([*menus.values()]))
+    return Study(
+        items, notes, study.reading + table.reading, table.used_by([*menus.values()], others)
+    )
 
 
 def read_foods(path: Path) -> FoodTable:

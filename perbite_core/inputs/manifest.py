@@ -15,6 +15,7 @@ from perbite_core.inputs.columns import (
     PER_STATE,
     PIECES,
     SERVING,
+    TRUTHS,
 )
 from perbite_core.inputs.files import FileFinder
 from perbite_core.inputs.folders import folder_rows
@@ -213,7 +214,7 @@ def _state(name: str, entries: list[_Entry], problems: Problems) -> State:
         problems.add(entries[-1].row, "mesh", "this state has both photos and a mesh. Keep one.")
     if len(views) > MAX_VIEWS:
         problems.add(entries[-1].row, "image", f"a state may have at most {MAX_VIEWS} photos.")
-    truth = Truth(*(_agreed(entries, c, problems) for c in ("true_volume_ml", "reference_mesh")))
+    truth = Truth(*(_agreed(entries, c, problems) for c in TRUTHS))
     return State(name, tuple(views), mesh, truth, _labels(entries, problems))
 
 

@@ -119,6 +119,7 @@ VOLUME_ML = Quantity("volume", "ml", {"ml": 1, "cm3": 1, "cc": 1, "l": 1000}, 0,
 SERVED_G = Quantity(
     "weight served", "g", {"g": 1, "kg": 1000, "oz": 28.3495}, 1, 10_000, unit_needed_below=5
 )
+WEIGHT_G = Quantity("weight", "g", SERVED_G.units, 0, 10_000)
 DENSITY = Quantity(
     "density", "g/ml", {"g/ml": 1, "g/cm3": 1, "g/cc": 1, "kg/l": 1, "kg/m3": 0.001}, 0.02, 2.5
 )

@@ -29,7 +29,7 @@ def compare_foods(
     names = [*flags, *(n for n in expected if n not in flags and (is_audit or n is None))]
     first, calibration = estimates[0], fitted_calibration()
     served = _totals(first, names) if first else {}
-    speck_ml = max(CRUMBS_ML, _SPECK_SHARE * sum(one.volume_ml for one in served.values()))
+    least_ml = speck_ml(sum(one.volume_ml for one in served.values()))
 
     def with_foods(position: int, estimate: StateEstimate) -> StateEstimate:
         state, left = states[position], _totals(estimate, names)
@@ -46,7 +46,7 @@ def compare_foods(
                 DIFFERENT_MEAL: are_of_two_meals(states[: position + 1]),
                 "dish_missing": first and any(_holds(first, dish, name) for dish in gone),
                 "dish_added": first and any(_holds(estimate, dish, name) for dish in added),
-                "food_added": first and not served[name].volume_ml and now.volume_ml > speck_ml,
+                "food_added": first and not served[name].volume_ml and now.volume_ml > least_ml,
                 "not_recognised": is_audit and is_unclear and not now.volume_ml,
             }
             missing = next(iter(raised(reasons)), None)
@@ -61,6 +61,10 @@ def compare_foods(
         return replace(estimate, foods=tuple(map(of_food, names)))
 
     return [one and with_foods(position, one) for position, one in enumerate(estimates)]
+
+
+def speck_ml(served_ml: float) -> float:
+    return max(CRUMBS_ML, _SPECK_SHARE * served_ml)
 
 
 def _holds(estimate: StateEstimate, dish: int, food: str | None) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
@@ -14,8 +15,6 @@ from perbite_core.records.results import MOST_INEDIBLE
 SPREADS_TO_90 = math.log(10)
 """Nine errors in ten are within this many times their mean size, by Laplace's distribution."""
 _Z = NormalDist().inv_cdf(0.95)
-_SETUP_ERROR = 0.12
-"""Half an interval, in the log, for what calibration takes as known: mask, lens and plate depth."""
 _SHARED_SETUP = 0.7
 """An item's states have one plate and one lens, and a mask each."""
 _UNSEEN_ML = 2.0
@@ -46,6 +45,15 @@ def interval_ml(food: Reconstruction) -> Interval:
     return Interval(food.volume_ml / factor, food.volume_ml * factor or _UNSEEN_ML)
 
 
+def widened(food: Reconstruction, factor: float) -> Reconstruction:
+    return replace(
+        food,
+        log_spread=factor * food.log_spread,
+        setup_error=factor * food.setup_error,
+        shared_error=factor * food.shared_error,
+    )
+
+
 def grew(before: Reconstruction, after: Reconstruction, calibration: Calibration) -> bool:
     """Whether even the top of the interval for what was eaten is below zero."""
     if after.volume_ml <= before.volume_ml:
@@ -60,7 +68,7 @@ def _sigma(food: Reconstruction) -> float:
 
 def _sigmas(food: Reconstruction) -> tuple[float, float, float]:
     """Of the shape, of the setup, and of what all states share."""
-    return SPREADS_TO_90 * food.log_spread / _Z, _SETUP_ERROR / _Z, food.shared_error / _Z
+    return SPREADS_TO_90 * food.log_spread / _Z, food.setup_error / _Z, food.shared_error / _Z
 
 
 def _correlation(before: Reconstruction, after: Reconstruction, calibration: Calibration) -> float:
@@ -77,7 +85,7 @@ def _possible_ml(
 ) -> tuple[Floats, Floats]:
     """A quantile grid over the two true volumes, which are bivariate log-normal."""
     shared = _correlation(before, after, calibration)
-    after_errors = shared * _FIRST + math.sqrt(1 - shared**2) * _SECOND
+    after_errors = shared * _FIRST + math.sqrt(max(1 - shared**2, 0)) * _SECOND
     return (
         before.volume_ml * np.exp(_sigma(before) * _FIRST),
         after.volume_ml * np.exp(_sigma(after) * after_errors),

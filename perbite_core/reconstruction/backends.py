@@ -69,6 +69,7 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
     elif view and rises and isinstance(spec, ThicknessSpec):
         predicted = await run(prior.predict_thickness, spec, view)
         made = await run(surfaces.surface_solid, view, rises, predicted.lengths_mm)
+        made = replace(made, patches=predicted.patches)
     elif view and isinstance(spec, ThicknessSpec):
         made = await prior.reconstruct(run, spec, view)
     else:

@@ -15,8 +15,6 @@ from perbite_core.records.runner import Runner, survivors
 from perbite_core.scale.pose import camera_from_rim
 from perbite_core.segmentation.observing import shows_food
 
-STRAIGHT_DOWN_DEG = 80
-
 
 async def measure_dish(run: Runner, views: list[DishView], method: Method) -> tuple[Dish, DishView]:
     """The dish, and the view of it that tells most."""
@@ -27,7 +25,6 @@ async def measure_dish(run: Runner, views: list[DishView], method: Method) -> tu
     view, segmentation = main.calibrated, main.segmentation
     doubts = {
         "grazing_view": _is_grazing(main),
-        "straight_down_view": view and view.camera.elevation_deg > STRAIGHT_DOWN_DEG,
         "view_left_out": food.views_used < len(views),
     }
     flags = dict.fromkeys([*segmentation.flags, *raised(doubts), *main.ware.flags, *food.flags])

@@ -1,6 +1,8 @@
 """Telling apart the foods in each dish's solid, and cutting it between them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -71,8 +73,7 @@ def separate_foods(
     )
 
 
-def sample_of(served: Served) -> tuple[Roi, Sample]:
-    food = mask_of(served.food_mask).astype(np.float32)
+def closest_patches(candidates: Sequence[Patches], food: Floats) -> Patches:
     around = Roi.around(food > 0, 0)
 
     def fit(one: Patches) -> tuple[float, float]:
@@ -80,7 +81,14 @@ def sample_of(served: Served) -> tuple[Roi, Sample]:
         taken_px = float(one.roi.crop(food, 32).mean()) * one.roi.width**2
         return round(taken_px / float(food.sum()), 1), one.roi.iou(around)
 
-    patches = max(served.patches, key=fit)
+    return candidates[0] if len(candidates) == 1 else max(candidates, key=fit)
+
+
+@lru_cache(maxsize=16)
+def sample_of(served: Served) -> tuple[Roi, Sample]:
+    """Kept, since its clusters serve both to separate the foods and to compare the meals."""
+    food = mask_of(served.food_mask).astype(np.float32)
+    patches = closest_patches(served.patches, food)
     roi, features = patches.roi, features_of(patches.features)
     cover = roi.crop(food, len(features)) + 1e-6
     prompted = [

@@ -38,8 +38,8 @@ async def mark_other_meals(run: Runner, states: Sequence[MeasuredState]) -> list
     """Flags each state that seems to be of another meal than the one before it."""
     marked = []
     earlier: Look | None = None
-    for state in states:
-        look = _look(state)
+    for position, state in enumerate(states):
+        look = _look(position, state)
         likeness = await run(meal_likeness, earlier, look) if earlier and look else 1.0
         is_other = likeness < _LEAST_LIKENESS
         marked.append(replace(state, flags=(*state.flags, DIFFERENT_MEAL)) if is_other else state)
@@ -58,12 +58,12 @@ def meal_likeness(before: Look, after: Look) -> float:
     return likeness - min(min(gaps, default=0), _MOST_FROM_DISHES)
 
 
-def _look(state: MeasuredState) -> Look | None:
+def _look(position: int, state: MeasuredState) -> Look | None:
     """None for a video's frame, which is of its video's meal."""
     seen = state.observation
     if state.error or not (seen and seen.photo) or seen.view.time_s is not None:
         return None
-    food = (served_on(0, dish) for dish in state.dishes if dish.portions)
+    food = (served_on(position, dish) for dish in state.dishes if dish.portions)
     dishes = ((one.plate_mask, one.detection.appearance.surface_embedding) for one in seen.dishes)
     return Look(tuple(filter(None, food)), seen.photo.picture, tuple(dishes))
 

@@ -27,7 +27,7 @@ def resized(food: Reconstruction, volume_ml: float) -> Reconstruction:
 
 
 def nothing_left(camera: Camera | None) -> Reconstruction:
-    return Reconstruction(*solid_of(trimesh.Trimesh()), camera=camera, flags=("bare_plate",))
+    return Reconstruction(*solid_of(trimesh.Trimesh()), camera=camera)
 
 
 def mesh_of(blob: Blob) -> trimesh.Trimesh:

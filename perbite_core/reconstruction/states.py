@@ -11,6 +11,7 @@ from perbite_core.records.blobs import Blob
 from perbite_core.records.flags import raised
 from perbite_core.records.meal import Dish, MeasuredState
 from perbite_core.records.observation import CalibratedView
+from perbite_core.records.results import NOTHING_SERVED
 from perbite_core.records.runner import Runner
 from perbite_core.records.setup import NO_SCALE, Ware
 from perbite_core.records.study import Item, Sizes
@@ -21,10 +22,6 @@ from perbite_core.vessels.vessel import Vessel, kind_by_depth
 
 _LOWER = 0.25
 """In the sine of the elevation that a photo seems to have."""
-_NOTHING_SERVED = (
-    "No food was found on the plate before the meal. If there is some, supply a food_mask; "
-    "if not, check that before and after have not been swapped."
-)
 
 
 def choose_method(settings: Settings, views: list[list[PlacedView]]) -> Method:
@@ -49,7 +46,7 @@ async def measure_state(
         return replace(measured, error=error)
     has_food = any(food.volume_ml for food in measured.measured.values())
     if not (has_food or measured.error) and position == 0 and state.name != "after":
-        return replace(measured, error=Unmeasurable(_NOTHING_SERVED))
+        return replace(measured, error=Unmeasurable(NOTHING_SERVED))
     return measured
 
 

@@ -7,7 +7,7 @@ from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.geometry.camera import Camera
 from perbite_core.geometry.mesh.steps import CleanupStep
 from perbite_core.records.blobs import Blob
-from perbite_core.records.observation import Observation, Segmentation
+from perbite_core.records.observation import Observation, Patches, Segmentation
 from perbite_core.records.results import Evidence
 from perbite_core.records.setup import NO_SCALE, Ware
 from perbite_core.vessels.vessel import Vessel
@@ -33,6 +33,8 @@ class Reconstruction:
     """The model that estimated the camera's focal length, if one did."""
     along_rays: bool = False
     """Whether it was built along its photo's rays, so that another photo can set its height."""
+    setup_error: float = 0.12
+    """Half a 90% interval in the log, for what its spread takes as known: mask, lens and vessel."""
     shared_error: float = 0.0
     """Half a 90% interval in the log, for what errs alike in every state: scale and vessel."""
     flags: tuple[str, ...] = ()
@@ -43,6 +45,8 @@ class Reconstruction:
     """Of what lies with it, and is no part of its volume."""
     untouched: float = 0.0
     """How sure it is, from 0 to 1, that none of it was eaten since it last was touched."""
+    patches: tuple[Patches, ...] = ()
+    """From a close look at the food, if one was taken."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,8 @@ class MeasuredState:
     error: Unmeasurable | Fault | None = None
     ids: tuple[int | None, ...] = ()
     """Of each of the observation's dishes."""
+    fitted_on: bool | None = None
+    """Whether a calibration was fitted to its truth. None without one."""
 
     @property
     def measured(self) -> dict[int, Reconstruction]:
@@ -127,6 +133,16 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Weight:
+    """By a calibration."""
+
+    grams: float
+    interval_g: Interval
+    eaten_error_g: float
+    """Half a 90% interval for the grams eaten since the first state."""
+
+
+@dataclass(frozen=True)
 class FoodEstimate:
     """One food in one state, over all its dishes."""
 
@@ -136,6 +152,7 @@ class FoodEstimate:
     missing: str | None = None
     """Why what was eaten of it since the first state is unknown."""
     flags: tuple[str, ...] = ()
+    weight: Weight | None = None
 
 
 @dataclass(frozen=True)

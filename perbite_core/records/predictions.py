@@ -119,3 +119,5 @@ class Thickness:
     """The expected size of the error in the log of the volume, before calibration."""
     embedding: tuple[float, ...] = ()
     """What the pair head compares."""
+    features: Floats | None = None
+    """As in `Inspection`."""

@@ -7,6 +7,10 @@ from perbite_core.records.blobs import Blob
 
 Evidence = dict[str, float | int | str | None]
 """For display. Nothing is computed from it."""
+NOTHING_SERVED = (
+    "No food was found on the plate before the meal. If there is some, supply a food_mask; "
+    "if not, check that before and after have not been swapped."
+)
 MOST_INEDIBLE = 0.75
 """Of what was served. Loose bones and peel take more room than they did in the food."""
 
@@ -39,6 +43,11 @@ class FoodResult:
     eaten_share_high: float | None = None
     missing: str | None = None
     flags: tuple[str, ...] = ()
+    weight_g: float | None = None
+    weight_low_g: float | None = None
+    weight_high_g: float | None = None
+    eaten_error_g: float | None = None
+    """These four are a calibration's."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,15 @@ class StateResult:
     inedible_ml: float | None = None
     nominal_inedible_ml: float | None = None
     food_results: tuple[FoodResult, ...] = (FoodResult(),)
+    features: Blob | None = None
+    cameras: Blob | None = None
+    fitted_on: bool | None = None
+
+    @property
+    def weight_g(self) -> float | None:
+        """By a calibration."""
+        weights = [one.weight_g for one in self.food_results if one.weight_g is not None]
+        return sum(weights) if weights else None
 
     @property
     def status(self) -> str:

@@ -99,10 +99,11 @@ class Menu:
 
 @dataclass(frozen=True, slots=True)
 class Truth:
-    """Kept apart from the observations, because only evaluation may read it."""
+    """Kept apart from the observations, because only evaluation and `calibrate` may read it."""
 
     volume_ml: float | None = None
     mesh: Path | None = None
+    weight_g: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

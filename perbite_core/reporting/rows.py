@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from perbite_core.errors import Fault
+from perbite_core.reconstruction.cameras import cameras_of
 from perbite_core.records.blobs import Blob
 from perbite_core.records.meal import (
     Dish,
@@ -37,6 +38,7 @@ class Artefacts:
     """Of all the portions, at their final volumes."""
     portions: dict[DishFood, Blob] = field(default_factory=dict)
     score: MeshScore | None = None
+    features: Blob | None = None
     incomplete: bool = False
     """Whether a fault kept one of them from being made."""
 
@@ -48,6 +50,9 @@ def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefa
     columns |= {
         "retryable": made.incomplete or isinstance(state.error, Fault),
         "overlay": made.overlay,
+        "features": made.features,
+        "cameras": cameras_of(state) if estimate else None,
+        "fitted_on": state.fitted_on,
         "reference_mesh": score.reference,
         "chamfer_mm": score.chamfer_mm,
         "chamfer_to_reference_mm": score.to_reference_mm,
@@ -68,8 +73,7 @@ def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefa
     rows += [DishResult(dish, error=_GONE) for dish in (estimate.gone if estimate else ())]
     foods, total = state.measured.values(), estimate and estimate.total
     raw_ml = sum(food.volume_ml for food in foods)
-    # One bare dish among several is not worth a look.
-    of_dishes = (f for one in state.dishes for f in one.flags if f != "bare_plate" or not raw_ml)
+    of_dishes = (flag for one in state.dishes for flag in one.flags)
     flags = (*of_dishes, *state.flags, *(total.flags if total else ()), *score.flags)
     if estimate:
         by_food = tuple(_food_row(one, state.has_scale) for one in estimate.foods)
@@ -88,7 +92,7 @@ def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefa
     if state.has_scale and (made.mesh or len(foods) == 1 or not raw_ml):
         columns["mesh"] = made.mesh or next(iter(foods)).mesh
     if total:
-        columns |= _intervals(total, state.has_scale)
+        columns |= interval_columns(total, state.has_scale)
     if total and total.consumed_ml and state.has_scale:
         columns["consumed_low_ml"], columns["consumed_high_ml"] = total.consumed_ml
     return StateResult(
@@ -96,7 +100,7 @@ def state_row(state: MeasuredState, estimate: StateEstimate | None, made: Artefa
     )
 
 
-def _intervals(estimate: Estimate, has_scale: bool) -> dict[str, Any]:
+def interval_columns(estimate: Estimate, has_scale: bool) -> dict[str, Any]:
     intervals = {"eaten_share_{}": estimate.eaten_share}
     if has_scale:
         intervals |= {"volume_{}_ml": estimate.interval_ml, "eaten_{}_ml": estimate.eaten_ml}
@@ -113,7 +117,10 @@ def _food_row(food: FoodEstimate, has_scale: bool) -> FoodResult:
         return row
     names = ("volume_ml", "inedible_ml") if has_scale else ("nominal_ml", "nominal_inedible_ml")
     amounts: dict[str, Any] = {names[0]: food.amount.volume_ml, names[1]: food.inedible_ml}
-    return replace(row, **amounts, **_intervals(food.amount, has_scale))
+    if weight := food.weight:
+        amounts |= {"weight_g": weight.grams, "eaten_error_g": weight.eaten_error_g}
+        amounts["weight_low_g"], amounts["weight_high_g"] = weight.interval_g
+    return replace(row, **amounts, **interval_columns(food.amount, has_scale))
 
 
 def _portion_rows(dish: Dish, estimate: StateEstimate, made: Artefacts) -> list[PortionResult]:
@@ -193,6 +200,8 @@ def _evidence(state: MeasuredState) -> Evidence:
     evidence: Evidence = {"photo_width_px": seen.photo.width, "photo_height_px": seen.photo.height}
     if seen.photo.turns:
         evidence["turned_deg"] = 90 * seen.photo.turns
+    if seen.view.food_mask or seen.view.plate_mask:
+        evidence["users_mask"] = True
     if state.main.ware.id in state.ids and state.main.ware.kind != "none":
         rim = seen.dishes[state.ids.index(state.main.ware.id)].detection.rim
         evidence["rim_visible_share"] = rim.visible_share

@@ -94,8 +94,6 @@ def locate(
         inedible = inedible_in(dishes, food & ~stains)
         found = [without(one, stains, inedible) for one in found]
         food, plate = food & ~stains & ~inedible, plate | stains
-    if food_mask or plate_mask:
-        found = [replace(one, flags=(*one.flags, "users_mask")) for one in found]
     card = find_card(pixels_of(photo.picture))
     marker = card and MarkerCorners(*(tuple(map(tuple, points.tolist())) for points in card))
     masks = mask_blob("food_mask.png", food), mask_blob("plate_mask.png", plate)

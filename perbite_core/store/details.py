@@ -33,5 +33,6 @@ def item_states(database: duckdb.DuckDBPyConnection, item: str) -> list[StateRec
 
 def freeze(database: duckdb.DuckDBPyConnection) -> None:
     """Fixes a private connection's relations at this moment, so that they agree with each other."""
-    database.execute("CREATE TABLE _frozen AS FROM _lines")
-    database.execute("CREATE OR REPLACE VIEW _lines AS FROM _frozen")
+    for name in ("_lines", "_log"):
+        database.execute(f"CREATE TABLE _frozen{name} AS FROM {name}")
+        database.execute(f"CREATE OR REPLACE VIEW {name} AS FROM _frozen{name}")

@@ -19,10 +19,13 @@ AMOUNT = (
 )
 """The columns of a state that `_amount` takes."""
 
+PARTING_FLAGS = ["dish_missing", "dish_added", "different_meal", "excluded"]
+"""A state with one of these cannot be compared with the one before."""
+
 # greatest() skips NULL, and so would turn a failure into 0.
 MACRO = f"""
     CREATE MACRO _parted(flags) AS
-        coalesce(list_has_any(flags, ['dish_missing', 'dish_added', 'different_meal']), false);
+        coalesce(list_has_any(flags, {PARTING_FLAGS}), false);
     CREATE MACRO _amount(ml, raw_ml, nominal, raw_nominal, inedible, nominal_inedible, flags) AS {{
         'ml': ml, 'raw_ml': raw_ml, 'size': coalesce(ml, nominal),
         'raw_size': coalesce(raw_ml, raw_nominal), 'comparable': NOT _parted(flags),
@@ -42,8 +45,8 @@ MACRO = f"""
     }}"""
 
 
-def amount_sql(table: str) -> str:
-    return f"_amount({', '.join(f'{table}.{column}' for column in AMOUNT)})"
+def amount_sql(table: str, flags: str = "flags") -> str:
+    return f"_amount({', '.join(f'{table}.{column}' for column in (*AMOUNT[:-1], flags))})"
 
 
 def eaten(states: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from perbite_core.errors import InputRefused, PerBiteError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 RECORD = "perbite-run.json"
 SEGMENTS = "[0-9]*-[0-9]*"
 """The journal's own files, and not those that a sync service or a Mac leaves beside them."""
@@ -45,6 +45,8 @@ class RunFolder:
         """The last line of each state, in one Parquet file, while no launch is under way."""
         self.items = self.path / "items"
         self.logs = self.path / "logs"
+        self.reviews = self.path / "reviews"
+        self.review_log = self.reviews / "log.jsonl"
         self.results = self.path / "results.duckdb"
 
     def record(self) -> dict[str, Any]:
@@ -146,6 +148,13 @@ class RunFolder:
             if not self.journal.exists():
                 self.write_record({})
             self.journal.mkdir(exist_ok=True)
+            yield
+
+    @contextmanager
+    def publishing(self) -> Iterator[None]:
+        """Makes a driver and any number of reviewers take turns at the results and the log."""
+        with (self.journal / "publishing.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
     def _is_empty(self) -> bool:

@@ -1,8 +1,6 @@
 """A copy of a run's newest lines in memory, kept current by reading only what has changed."""
 
-import threading
 from collections.abc import Collection
-from importlib.resources import files
 
 import duckdb
 
@@ -15,12 +13,11 @@ from perbite_core.store.queries import select
 from perbite_core.store.relations import refuse_unless_readable
 from perbite_core.store.sql_text import files_literal
 
-# What the board and the evaluation views read.
+# What the board reads.
 _FOLLOWED = (
-    "launch sequence state_id item state position labels status stage flags error finished_at "
-    "volume_ml raw_volume_ml true_volume_ml volume_low_ml volume_high_ml consumed_low_ml "
-    "consumed_high_ml chamfer_mm chamfer_to_reference_mm chamfer_from_reference_mm "
-    "reference_mesh_path nominal_ml raw_nominal_ml inedible_ml nominal_inedible_ml"
+    "launch sequence state_id item item_key state position labels status stage flags error "
+    "finished_at volume_ml raw_volume_ml consumed_low_ml consumed_high_ml chamfer_mm nominal_ml "
+    "raw_nominal_ml inedible_ml nominal_inedible_ml"
 )
 # Copying rows costs more than reading them twice, so the newest are found first. A segment that has
 # grown repeats lines that are already here, hence the last step.
@@ -45,20 +42,10 @@ class FollowedJournal:
         self._database.execute(MACRO)
         columns = ", ".join(f"{name} {schema.COLUMNS[name]}" for name in _FOLLOWED.split())
         self._database.execute(f"CREATE TABLE _lines ({columns})")
-        self._evaluation_lock, self._has_evaluation = threading.Lock(), False
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """A connection for one thread."""
         return self._database.cursor()
-
-    def evaluation_cursor(self) -> duckdb.DuckDBPyConnection:
-        """One that has the evaluation views too. They are made late, to start up sooner."""
-        database = self.cursor()
-        with self._evaluation_lock:
-            if not self._has_evaluation:
-                database.execute(files(__package__).joinpath("sql/2_evaluation.sql").read_text())
-                self._has_evaluation = True
-        return database
 
     def catch_up(self) -> bool:
         """Whether there was anything new."""

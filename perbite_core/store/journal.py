@@ -22,7 +22,7 @@ from perbite_core.store.schema import Line
 SEGMENT_LINES = 4000
 _LINES_PER_LAUNCH = 10**10
 _SYNC_EVERY_S = 0.5
-_IDENTITY = ("item", "state", "item_key", "labels", "true_volume_ml", "portion")
+_IDENTITY = ("item", "state", "item_key", "labels", "true_volume_ml", "true_weight_g", "portion")
 """All that a published result follows from."""
 
 

@@ -1,7 +1,7 @@
 """Lines of an earlier format, as today's. A stored run is read through these, and not rewritten."""
 
 from perbite_core.store.folder import FORMAT_VERSION
-from perbite_core.store.schema import COLUMNS
+from perbite_core.store.schema import COLUMNS, no_rows_sql
 
 _FROM_FORMAT_1 = """
     SELECT * REPLACE (coalesce(dish_results, CASE WHEN status IN ('done', 'failed') THEN [{{
@@ -37,11 +37,13 @@ _FROM_FORMAT_2 = """
 
 def upgraded(lines: str, format_version: int) -> str:
     """Format 1 has one plate with one food in each state, and no column for either. Format 2 has
-    those columns, and lacks what describes a dish and each food's totals."""
+    those columns, and lacks what describes a dish and each food's totals. Format 3 lacks
+    only columns that may be empty."""
     if format_version == FORMAT_VERSION:
         return lines
-    blanks = ", ".join(f"NULL::{kind} AS {name}" for name, kind in COLUMNS.items())
-    lines = f"SELECT {blanks} WHERE false UNION ALL BY NAME ({lines})"
+    lines = f"{no_rows_sql(COLUMNS)} UNION ALL BY NAME ({lines})"
+    if format_version == 3:
+        return lines
     if format_version == 1:
         lines = _FROM_FORMAT_1.format(lines=lines, dishes=COLUMNS["dish_results"])
     return _FROM_FORMAT_2.format(lines=lines, foods=COLUMNS["food_results"])

@@ -1,4 +1,7 @@
-"""`results.duckdb`: views over the journal while a run goes, and real tables once it ends."""
+"""`results.duckdb`: views over the journal while a run or a review goes, and then real tables.
+
+Each function is called within `RunFolder.publishing`.
+"""
 
 import itertools
 import shutil

@@ -11,8 +11,8 @@ from typing import Any
 import duckdb
 
 from perbite_core.errors import InputRefused
-from perbite_core.store import nutrients, parquet, schema
-from perbite_core.store.eaten import MACRO, amount_sql
+from perbite_core.store import nutrients, parquet, reviews, schema
+from perbite_core.store.eaten import MACRO, PARTING_FLAGS, amount_sql
 from perbite_core.store.folder import RECORD, Damaged, RunFolder
 from perbite_core.store.migrations import upgraded
 from perbite_core.store.sql_text import files_literal, identifier, json_pointer, literal
@@ -30,7 +30,10 @@ _RUN_COLUMNS = {
     "versions": "JSON",
     "model_revisions": "JSON",
     "workers": "STRUCT(node VARCHAR, pool VARCHAR, device VARCHAR)[]",
+    "calibration": "JSON",
 }
+_TWINNED = re.compile(r"\b_(?:meals|food_sizes|food_grams|food_intake|intake)\b")
+"""Each of these views has a twin, named with `_measured`, that leaves out the reviews."""
 _CATALOGUE = re.compile("(?i)show|describe|duckdb_|schema|sqlite_|pg_|pragma|query")
 
 
@@ -80,12 +83,13 @@ def create_views(
         else schema.newest_sql(schema.journal_sql(run.journal))
     )
     database.execute(f"CREATE VIEW _lines AS {upgraded(lines, record['format_version'])}")
+    database.execute(f"CREATE OR REPLACE VIEW _log AS {reviews.log_sql(run)}")
 
 
 def define_relations(
     database: duckdb.DuckDBPyConnection, record: Mapping[str, Any], for_sql: str = ""
 ) -> None:
-    """Over `_lines`, which it makes as an empty table."""
+    """Over `_lines`, which it makes as an empty table, and an empty `_log`."""
     labels = {
         name: f", json_extract_string(labels, {json_pointer(name)}) AS {identifier(column)}"
         for name, column in label_columns(record).items()
@@ -97,10 +101,14 @@ def define_relations(
         "totals": totals(record),
         "before": amount_sql("before"),
         "after": amount_sql("after"),
+        "raw_after": amount_sql("after", "raw_flags"),
+        "parting_flags": str(PARTING_FLAGS),
+        "corrected_columns": ", ".join(f"own.{one} AS {one}" for one in reviews.CORRECTED),
     }
     columns = ", ".join(f"{name} {kind}" for name, kind in schema.COLUMNS.items())
     database.execute(MACRO)
     database.execute(f"CREATE TABLE _lines ({columns})")
+    database.execute(f"CREATE VIEW _log AS {reviews.log_sql(None)}")
     for statement in _needed(for_sql):
         database.execute(re.sub(r"\{(\w+)\}", lambda name: fragments[name[1]], statement))
 
@@ -124,7 +132,14 @@ def _statements() -> dict[str, str]:
     """By the name of the view or macro that each defines."""
     scripts = sorted(files(__package__).joinpath("sql").iterdir(), key=lambda file: file.name)
     text = re.sub(r"--.*", "", "".join(script.read_text() for script in scripts))
-    return {one[1]: one[0] for one in re.finditer(r"(?s)CREATE \w+ (\w+).*?;\n", text)}
+    statements = {}
+    for found in re.finditer(r"(?s)CREATE \w+ (\w+).*?;\n", text):
+        statement, name = found[0], found[1]
+        statements[name] = statement
+        if _TWINNED.fullmatch(name):
+            twin = _TWINNED.sub(r"\g<0>_measured", statement)
+            statements[f"{name}_measured"] = twin.replace("_reviewed", "_lines")
+    return statements
 
 
 @cache
@@ -135,7 +150,7 @@ def meanings() -> dict[str, dict[str, str]]:
 
 def label_columns(record: Mapping[str, Any]) -> dict[str, str]:
     """Each label's column, which is prefixed where PerBite has a column of that name."""
-    relations = "pairs", "intake", "intake_totals", "food_intake"
+    relations = "states", "pairs", "intake", "intake_totals", "food_intake"
     labelled = (name for one in relations for name in meanings()[one])
     eaten = nutrients.nutrient_columns(record).values()
     totalled = (f"plates_missing_{name}" for name in nutrients.nutrient_columns(record))

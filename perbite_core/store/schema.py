@@ -49,6 +49,7 @@ class Planned:
     true_volume_ml: float | None
     portion: Serving | None
     inputs: tuple[InputFile, ...]
+    true_weight_g: float | None = None
     menu: tuple[str, ...] = ()
     """The foods that the manifest lists."""
     status: str = "queued"
@@ -108,12 +109,21 @@ def _sql_type(hint: Any) -> str:
     return _SCALARS.get(hint, "VARCHAR")
 
 
-COLUMNS = {"launch": "INTEGER", "sequence": "BIGINT"} | {
-    column: kind
-    for record in (Planned, StateResult, Worked)
-    for _, column, kind in _columns(record)
-}
-FROM_MANIFEST = ("launch", "sequence", "state_id", "labels", "true_volume_ml", "portion", "menu")
+def columns_of(*records: type) -> dict[str, str]:
+    return {column: kind for record in records for _, column, kind in _columns(record)}
+
+
+COLUMNS = {"launch": "INTEGER", "sequence": "BIGINT"} | columns_of(Planned, StateResult, Worked)
+FROM_MANIFEST = (
+    "launch",
+    "sequence",
+    "state_id",
+    "labels",
+    "true_volume_ml",
+    "true_weight_g",
+    "portion",
+    "menu",
+)
 """Columns that a new launch sets afresh, even for a state whose result it keeps."""
 PATHS = (
     f"list_concat([{', '.join(name for name in COLUMNS if name.endswith('_path'))}], "
@@ -122,6 +132,11 @@ PATHS = (
     "flatten([[part.mesh_path FOR part IN dish.portions] FOR dish IN dish_results]))"
 )
 """Every file that a line names."""
+
+
+def no_rows_sql(columns: dict[str, str]) -> str:
+    blanks = ", ".join(f"NULL::{kind} AS {name}" for name, kind in columns.items())
+    return f"SELECT {blanks} WHERE false"
 
 
 def read_lines_sql(folder: Path, pattern: str, columns: dict[str, str] = COLUMNS) -> str:

@@ -31,6 +31,9 @@ Foods = Annotated[
     Path | None,
     typer.Option(metavar="TABLE", help="The menu: example photos, portions, densities, nutrients."),
 ]
+Calibration = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="From `perbite calibrate`: it gives grams.")
+]
 CameraHeight = Annotated[
     str | None,
     typer.Option(metavar="LENGTH", help="From lens to table, for one that looks straight down."),
@@ -42,7 +45,7 @@ Scale = Annotated[
 _STATE_FIELDS = (
     "state status volume_ml raw_volume_ml volume_low_ml volume_high_ml flags error scale_source "
     "focal_source plate_depth_source plate_diameter_mm plate_depth_mm focal_35mm elevation_deg "
-    "evidence inedible_ml"
+    "evidence inedible_ml weight_g"
 )
 _DISH_FIELDS = (
     "dish kind tableware volume_ml flags error scale_source length_mm width_mm depth_mm "
@@ -72,6 +75,7 @@ def run(
         bool, typer.Option("--bites", help="Give a pair for each bite of a video.")
     ] = False,
     foods: Foods = None,
+    calibration: Calibration = None,
     address: Address = None,
     detach: Annotated[
         bool, typer.Option("--detach", help="Carry on in the background once all is checked.")
@@ -97,6 +101,7 @@ def run(
                 foods=foods,
                 tableware=tableware,
                 camera_height_mm=camera_height,
+                calibration=calibration,
                 address=address,
                 observer=observer,
             )
@@ -117,6 +122,7 @@ def measure(
         str | None, typer.Option(metavar="NAMES", help="This meal's tableware, parted by `;`.")
     ] = None,
     foods: Foods = None,
+    calibration: Calibration = None,
     served: Annotated[
         str, typer.Option(metavar="NAMES", help="This meal's foods, parted by `;`.")
     ] = "",
@@ -151,6 +157,7 @@ def measure(
         tableware=tableware,
         pieces=pieces,
         foods=foods,
+        calibration=calibration,
         served=served,
         leftovers=leftovers,
         camera_height_mm=camera_height,
@@ -175,11 +182,13 @@ def measure(
         by_food = {"foods": measured.foods, "intake": measured.intake}
         print_json({"states": states, "pairs": pairs, "dishes": dishes} | by_food)
     else:
-        _print_columns(states, "photo state volume_ml volume_low_ml volume_high_ml flags error")
+        _print_columns(
+            states, "photo state volume_ml volume_low_ml volume_high_ml weight_g flags error"
+        )
         if len(dishes) > len(states) or any(one["kind"] not in ("plate", None) for one in dishes):
             print()
             _print_columns(dishes, "state dish kind tableware length_mm depth_mm volume_ml error")
-        if foods or max(len(one.food_results) for one in measured.states) > 1:
+        if foods or calibration or max(len(one.food_results) for one in measured.states) > 1:
             print()
             _print_columns(measured.foods, _FOOD_FIELDS)
         is_unknown = [one["consumed_share"] is None for one in pairs]

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from perbite_core.errors import InputRefused
+from perbite_core.store.folder import RECORD, RunFolder
 from perbite_tui.commands.options import Exit, Json
 from perbite_tui.output import print_json, print_table, say
 
@@ -18,7 +19,8 @@ def score(
         Path,
         typer.Argument(
             metavar="PREDICTED",
-            help="A folder of meshes, or a table of item, state, volume_ml and true_volume_ml.",
+            help="A run, a folder of meshes, or a table of item, state, and volume_ml or weight_g "
+            "beside its truth.",
         ),
     ],
     reference: Annotated[
@@ -37,10 +39,13 @@ def score(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Score anyone's meshes or volumes against the truth."""
-    from perbite_core.evaluation.external_results import evaluate
-    from perbite_tui.figures import sections
+    """Score a run, or anyone's meshes, volumes or weights, against the truth."""
+    from perbite_core.evaluation.external_results import Entry, evaluate
+    from perbite_core.evaluation.figures import NEEDED, read_figures
+    from perbite_core.store.relations import connect
+    from perbite_tui.figures import AS_MEASURED, NO_TRUTH, has_truth, sections
 
+    entries: list[Entry] = []
     if reference is not None:
         from perbite_core.evaluation.mesh_folders import score_folders
 
@@ -48,12 +53,19 @@ def score(
         entries = score_folders(predicted, reference, *units)
     elif unit or predicted_unit or reference_unit:
         raise InputRefused("The unit options are for two folders of meshes. A table is in ml.")
-    else:
-        from perbite_core.evaluation.volume_table import read_volumes
+    elif not (predicted / RECORD).exists():
+        from perbite_core.evaluation.amount_table import read_amounts
 
-        entries, reading = read_volumes(predicted)
+        entries, reading = read_amounts(predicted)
         say("\n".join(reading))
-    figures = evaluate(entries)
+    if entries:
+        figures = evaluate(entries)
+    else:
+        with connect(RunFolder(predicted), for_sql=NEEDED) as database:
+            figures = read_figures(database)
+        if not has_truth(figures):
+            raise InputRefused(NO_TRUTH)
+        say(AS_MEASURED)
     if as_json:
         tables = {name: table.records() for name, table in vars(figures).items()}
         print_json(tables | {"states": [asdict(entry) for entry in entries]})

@@ -141,10 +141,7 @@ def _grouping(run: RunFolder, by: str | None) -> list[str]:
 
 
 def _write(path: Path, content: bytes) -> None:
-    from perbite_tui.safe_write import staged_into
+    from perbite_tui.safe_write import write_file
 
-    if path.is_dir():
-        raise InputRefused(f"{path} is a folder. Name a file with --to.")
-    with staged_into(path.parent) as staging:
-        (staging / path.name).write_bytes(content)
+    write_file(path, content)
     print(printable(str(path)))

@@ -10,13 +10,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from perbite_core.evaluation.figures import Point, agreement_points, read_figures
+from perbite_core.evaluation.figures import NEEDED, Point, agreement_points, read_figures
 from perbite_core.store.board import Board
+from perbite_core.store.relations import connect
 from perbite_tui.dashboard.base import Scroller, StoreScreen, heading, key_hints, table_of
 from perbite_tui.dashboard.drawing import agreement_plot
-from perbite_tui.figures import NO_TRUTH, has_truth, sections
+from perbite_tui.figures import AS_MEASURED, NO_TRUTH, has_truth, sections
 
 _FOLLOW_EVERY_S = 5
+_PLOTTED_AFTER = {"Weight error": "g", "Volume error": "ml"}
 
 
 class AccuracyScreen(StoreScreen):
@@ -42,26 +44,27 @@ class AccuracyScreen(StoreScreen):
             self.ask("figures", partial(self._read, wanted[1]), show, partial(self.say, "#figures"))
 
     def _read(self, width: int) -> Group:
-        with self._board.journal.evaluation_cursor() as database:
-            figures, points = read_figures(database), agreement_points(database, resolution=60)
-        parts: list[RenderableType] = [] if has_truth(figures) else [Text(NO_TRUTH)]
-        for number, section in enumerate(sections(figures)):
+        with connect(self._board.run, for_sql=NEEDED) as database:
+            figures = read_figures(database)
+            points = agreement_points(database, figures, resolution=60)
+        parts: list[RenderableType] = [Text(AS_MEASURED if has_truth(figures) else NO_TRUTH)]
+        for section in sections(figures):
             parts += [heading(section.title), table_of(section)]
-            if number == 0 and points:
-                parts.append(_plots(points, min(width // 2 - 1, 60)))
+            if (unit := _PLOTTED_AFTER.get(section.title, "")) in points:
+                parts.append(_plots(points[unit], unit, min(width // 2 - 1, 60)))
         return Group(*parts)
 
 
-def _plots(points: list[Point], width: int) -> Table:
+def _plots(points: list[Point], unit: str, width: int) -> Table:
     groups = {
-        "Predicted ml: ● before, ○ after": [one for one in points if one.scope != "consumed"],
-        "Predicted ml: ◆ consumed": [one for one in points if one.scope == "consumed"],
+        f"Predicted {unit}: ● before, ○ after": [one for one in points if one.scope != "consumed"],
+        f"Predicted {unit}: ◆ consumed": [one for one in points if one.scope == "consumed"],
     }
     grid = Table.grid(padding=(0, 2))
     grid.add_row(*(heading(title) for title, group in groups.items() if group))
     grid.add_row(
         *(
-            agreement_plot(group, width, max(width * 3 // 10, 4))
+            agreement_plot(group, unit, width, max(width * 3 // 10, 4))
             for group in groups.values()
             if group
         )

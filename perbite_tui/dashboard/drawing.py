@@ -57,13 +57,13 @@ class Plot:
         return text.append(f"{indent}└{'─' * self._width}\n{indent} {low}{between}{high}")
 
 
-def agreement_plot(points: Sequence[Point], width: int, height: int) -> Text:
-    axis = Axis.over(value for one in points for value in (one.true_ml, one.predicted_ml))
+def agreement_plot(points: Sequence[Point], unit: str, width: int, height: int) -> Text:
+    axis = Axis.over(value for one in points for value in (one.true, one.predicted))
     plot = Plot(axis, axis, width, height)
     plot.line((axis.low, axis.low), (axis.high, axis.high))
     for one in points:
-        plot.mark(one.true_ml, one.predicted_ml, *MARKS[one.scope])
-    return plot.text("true ml")
+        plot.mark(one.true, one.predicted, *MARKS[one.scope])
+    return plot.text(f"true {unit}")
 
 
 def depletion_plot(

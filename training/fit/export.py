@@ -34,6 +34,7 @@ INPUTS: dict[str, list[tuple[Any, ...]]] = {
     "dino": [(1, labels.PATCH_PX * _PATCHES, labels.PATCH_PX * _PATCHES, 3)],
     "sam_encoder": [(1, labels.SAM_PX, labels.SAM_PX, 3)],
     "sam_decoder": [*_SAM_MAPS, (_PROMPTS, 4), (_PROMPTS, labels.PROMPT_POINTS, 2)],
+    "sam_pointer": [*_SAM_MAPS, (2,)],
     "dishes": [(1, FEATURES, _PATCHES, _PATCHES), (1, 3, _CELLS, _CELLS), (1, 2)],
     "thickness": [
         (1, FEATURES, *[labels.FOOD_PX // labels.PATCH_PX] * 2),
@@ -46,7 +47,7 @@ INPUTS: dict[str, list[tuple[Any, ...]]] = {
 
 def default_weights(name: str) -> Path:
     sam, dino = (one.fetch() / "model.safetensors" for one in weights_of([Sam2Spec(), PriorSpec()]))
-    return {"dino": dino, "sam_encoder": sam, "sam_decoder": sam}.get(name, weights_of_head(name))
+    return {"dino": dino, "sam": sam}.get(name.partition("_")[0], weights_of_head(name))
 
 
 def example_inputs(name: str, free: int) -> list[Tensor]:

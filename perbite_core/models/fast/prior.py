@@ -78,16 +78,16 @@ class DinoPrior:
 
         hollows = wells(maps.wells) if whole.kind == "compartments" else []
         parts = (within(one.astype(np.float32)) for one in hollows)
-        # Only the last layer tells one food from another.
-        last_layer = features[0, : features.shape[1] // 2].transpose(1, 2, 0)
-        return Inspection(maps, within(expit(own)), last_layer, tuple(parts))
+        return Inspection(maps, within(expit(own)), _last_layer(features), tuple(parts))
 
     def label_probabilities(self, picture: Pixels, stretch: float) -> Floats:
         found = self._heads.dishes(self._outlining(picture), picture, True, stretch)
         return np.asarray(softmax(found.labels, axis=0).transpose(1, 2, 0))
 
     def thickness(self, crop: Pixels, input_channels: Floats) -> Thickness:
-        return self._heads.thickness(self.features(crop), crop, input_channels)
+        features = self.features(crop)
+        found = self._heads.thickness(features, crop, input_channels)
+        return replace(found, features=_last_layer(features))
 
     def features(self, picture: Pixels) -> Floats:
         return self._dino(picture[None], precision=self.precision)[0]
@@ -95,6 +95,11 @@ class DinoPrior:
     def _outlining(self, picture: Pixels) -> Floats:
         """Always in full precision, since dishes and a video's frames are chosen by it."""
         return self._dino(picture[None])[0]
+
+
+def _last_layer(features: Floats) -> Floats:
+    """Only that one tells one food from another."""
+    return features[0, : features.shape[1] // 2].transpose(1, 2, 0)
 
 
 def _appearance(found: DishGrids) -> Appearance:

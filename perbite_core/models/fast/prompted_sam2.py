@@ -1,7 +1,10 @@
 """Food without a text prompt: the dish head says where it is, and SAM 2.1 draws its edges."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from perbite_core.arrays import Mask, Pixels
 from perbite_core.geometry.roi import Roi
@@ -15,9 +18,17 @@ class PromptedSam2:
         self.precision = precision_on(device, precision)
         self._encoder = network("sam_encoder", sam / "model.safetensors", device)
         self._decoder = network("sam_decoder", sam / "model.safetensors", device)
+        self._pointer = partial(network, "sam_pointer", sam / "model.safetensors", device)
 
     def segment(self, pixels: Pixels, hints: Sequence[FoodHint], names: Sequence[str]) -> Instances:
         return Instances([Instance(self._redrawn(pixels, hint), 1.0) for hint in hints], [])
+
+    def regions_at(self, pixels: Pixels, roi: Roi, point_px: tuple[float, float]) -> list[Mask]:
+        """What a click there may mean, surest first."""
+        encoding = self._encoder(roi.crop(pixels, labels.SAM_PX)[None], precision=self.precision)
+        place = (np.array(point_px) - [roi.left, roi.top]) / [roi.width, roi.height]
+        answers, scores = self._pointer()(*encoding, place)
+        return [roi.paste(answers[n], pixels.shape) > 0 for n in np.argsort(-scores)]
 
     def _redrawn(self, pixels: Pixels, hint: FoodHint) -> Mask:
         coarse = hint.roi.paste(hint.logits, pixels.shape, outside=-6)

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from perbite_core.models.protocols import Segmenter
 from perbite_core.models.spec import Location, ModelSpec
 from perbite_core.models.weights import Weights
 
 if TYPE_CHECKING:
     from perbite_core.models.fast.prior import DinoPrior
+    from perbite_core.models.fast.prompted_sam2 import PromptedSam2
 
 DINO = "facebook/dinov2-small"
 Precision = Literal["float32", "float16", "bfloat16"]
@@ -35,7 +35,7 @@ class Sam2Spec(ModelSpec):
     def weight_sources(self) -> tuple[Weights, ...]:
         return (Weights(self.weights, self.revision),)
 
-    def load(self, device: str) -> Segmenter:
+    def load(self, device: str) -> PromptedSam2:
         from perbite_core.models.fast.prompted_sam2 import PromptedSam2
 
         return PromptedSam2(self.weight_sources()[0].fetch(), device, self.precision)

@@ -68,6 +68,20 @@ class SamDecoder(nn.Module):
         return [output.pred_masks[0]]
 
 
+class SamPointer(nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.model = _sam(folder, SAM_PX)
+
+    def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor, point: Tensor) -> list[Tensor]:
+        """For one point, from 0 to 1: (3, rows, columns) mask logits, and each one's score."""
+        output = self.model(
+            image_embeddings=[fine, middle, coarse],
+            input_points=point[None, None, None] * SAM_PX - 0.5,
+        )
+        return [output.pred_masks[0, 0], output.iou_scores[0, 0]]
+
+
 @cache
 def _sam(folder: Path, side: int) -> Any:
     # The release is the video model, of which the image model is one part.

@@ -1,4 +1,4 @@
--- Accuracy against truth. Percentages are written as 33.87.
+-- Accuracy against truth, of what was measured and before any review. Percentages are written as 33.87.
 -- A DuckDB 1.1 client must be able to read these views, and it has no if() function.
 
 CREATE VIEW _outcomes AS
@@ -89,6 +89,11 @@ GROUP BY place, scopes.scope ORDER BY place;
 -- Percentile bootstrap over items, since the states of an item err together. Above 200 items it
 -- resamples 200 random groups of them, which estimates the same spread at a fixed cost.
 -- md5 stands in for a seeded generator: it gives the same draws in every DuckDB version.
+CREATE MACRO _draws(lots) AS TABLE
+SELECT resample, ('0x' || left(md5(resample || ' ' || draw), 8))::BIGINT % count AS lot
+FROM range(1000) AS resamples(resample),
+    (SELECT count, unnest(range(count)) AS draw FROM (SELECT lots AS count));
+
 CREATE VIEW metric_intervals AS
 WITH sums AS MATERIALIZED (
     SELECT
@@ -104,10 +109,6 @@ WITH sums AS MATERIALIZED (
         )
     )
     GROUP BY ALL
-), draws AS (
-    SELECT resample, ('0x' || left(md5(resample || ' ' || draw), 8))::BIGINT % lots AS lot
-    FROM range(1000) AS resamples(resample),
-        (SELECT lots, unnest(range(lots)) AS draw FROM (SELECT max(lot) + 1 AS lots FROM sums))
 ), resampled AS (
     SELECT
         scope,
@@ -115,7 +116,7 @@ WITH sums AS MATERIALIZED (
         sum(absolute) / sum(n) AS mae,
         sqrt(sum(squared) / sum(n)) AS rmse,
         sum(signed) / sum(n) AS bias_ml
-    FROM draws JOIN sums USING (lot)
+    FROM _draws((SELECT max(lot) + 1 FROM sums)) JOIN sums USING (lot)
     WHERE scope IN (SELECT scope FROM sums GROUP BY scope HAVING count(*) > 1)
     GROUP BY scope, resample
 )

@@ -4,7 +4,7 @@ CREATE VIEW _intake AS
 WITH foods AS (
     SELECT
         state_id,
-        bool_or(is_in_table) AS uses_table,
+        bool_or(has_own_values) AS sums_foods,
         count(*) FILTER (consumed_g IS NULL AND NOT is_untouched) = 0 AS has_grams,
         count(*) FILTER (consumed_kcal IS NULL AND NOT is_untouched) = 0 AS has_kcal,
         _if_known(sum(served_g), count(served_g) = count(*)) AS served,
@@ -25,7 +25,7 @@ WITH foods AS (
         missing AS reason,
         _if_known(_eaten(first_amount, last_amount), missing IS NULL) AS eaten,
         -- Otherwise the manifest's values are of the whole meal, and so is the sum.
-        coalesce(uses_table OR NOT is_compared, false) AS by_food,
+        coalesce(sums_foods OR NOT is_compared, false) AS by_food,
         portion.served_g * _edible(first_amount['size'], last_amount['inedible'])
             / nullif(first_amount['size'], 0) AS edible_g
     FROM _meals LEFT JOIN foods USING (state_id)
@@ -55,7 +55,7 @@ SELECT
         AS consumed_high_kcal,
     _if_known(reason, NOT is_audit OR consumed_g IS NULL) AS missing,
     _reason(_if_known(reason, NOT is_audit OR consumed_g IS NULL)) AS missing_reason,
-    coalesce(portion.served_g, served) AS served_g,
+    _if_known(coalesce(portion.served_g, served), reason IS DISTINCT FROM 'excluded') AS served_g,
     coalesce(portion.density_g_per_ml, density) AS density_g_per_ml,
     coalesce(portion.kcal_per_100g, energy) AS kcal_per_100g,
     coalesce(
@@ -75,37 +75,39 @@ SELECT
     labels
 FROM meals;
 
-CREATE VIEW intake AS SELECT * EXCLUDE (labels) {labels} FROM _intake ORDER BY state_id;
+CREATE VIEW intake AS
+SELECT * EXCLUDE (labels, in_force) {labels}
+FROM _intake LEFT JOIN _item_verdicts USING (item) ORDER BY state_id;
 
 -- Loose food that a measured state does not show is known to be none, since the table is there.
 CREATE VIEW dish_intake AS
 WITH ends AS (
     SELECT item, min(state_id) AS state_id, max(position) AS last, bool_and(status = 'done') AS is_done,
-        bool_or(list_contains(flags, 'different_meal')) AS is_mismatched
-    FROM _lines GROUP BY item HAVING count(*) > 1
+        max(list_intersect(flags, ['different_meal', 'excluded'])[1]) AS parted_by
+    FROM _reviewed GROUP BY item HAVING count(*) > 1
 ), sides AS (
     SELECT
         item, own.dish AS dish, any_value(own.kind) AS kind, any_value(own.tableware) AS tableware,
         any_value(ends.state_id) AS state_id,
         bool_and(is_done AND own.error IS NULL AND own.kind = 'none') AS is_loose,
-        bool_or(is_mismatched) AS mismatched,
+        max(parted_by) AS parting,
         count(own.volume_ml) > 0 AS has_scale,
         max(coalesce(own.volume_ml, own.nominal_ml)) FILTER (position = 0) AS seen_before,
         max(coalesce(own.volume_ml, own.nominal_ml)) FILTER (position = last) AS seen_after,
         coalesce(seen_before, CASE WHEN is_loose THEN 0 END) AS served,
         coalesce(seen_after, CASE WHEN is_loose THEN 0 END) AS remaining,
         arg_min(own.error, position) AS error
-    FROM _dishes JOIN ends USING (item)
+    FROM (SELECT item, position, unnest(dish_results) AS own FROM _reviewed) JOIN ends USING (item)
     GROUP BY item, own.dish
 )
 SELECT
     item, dish, kind, tableware,
     CASE WHEN has_scale THEN served END AS before_ml,
     CASE WHEN has_scale THEN remaining END AS after_ml,
-    _if_known(_fall(before_ml, after_ml), NOT mismatched) AS consumed_ml,
-    _if_known(_fall(served, remaining) / nullif(served, 0), NOT mismatched) AS consumed_share,
+    _if_known(_fall(before_ml, after_ml), parting IS NULL) AS consumed_ml,
+    _if_known(_fall(served, remaining) / nullif(served, 0), parting IS NULL) AS consumed_share,
     CASE
-        WHEN mismatched THEN _reason('different_meal')
+        WHEN parting IS NOT NULL THEN _reason(parting)
         WHEN served + remaining IS NULL THEN coalesce(error, 'It is not measured in both states.')
     END AS missing_reason,
     state_id

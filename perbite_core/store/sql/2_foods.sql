@@ -9,6 +9,21 @@ CREATE MACRO _widened(value, bound, error) AS CASE
     ELSE value * exp(sign(bound - value) * sqrt(pow(ln(bound / value), 2) + error * error))
 END;
 
+-- A calibration gives each state a density of its own.
+CREATE MACRO _density(own) AS own['weight_g'] / nullif(own['volume_ml'], 0);
+
+CREATE MACRO _denser(own, density) AS coalesce(_density(own) / density, 1);
+
+-- With no density, only a food that is gone has bounds.
+CREATE MACRO _weight_bounds(own, error, density) AS CASE
+    WHEN own['weight_g'] IS NOT NULL THEN [own['weight_low_g'], own['weight_high_g']]
+    WHEN own['volume_ml'] = 0 THEN [0, own['volume_high_ml'] * exp(error) * coalesce(density, 1)]
+    ELSE [
+        _widened(own['volume_ml'], own['volume_low_ml'], error) * density,
+        _widened(own['volume_ml'], own['volume_high_ml'], error) * density
+    ]
+END;
+
 -- Where one name is of the whole item, its portions have none of their own.
 CREATE MACRO _one_food(menu) AS CASE WHEN len(menu) = 1 THEN menu[1] END;
 
@@ -18,6 +33,7 @@ CREATE MACRO _source(serving, value, name) AS CASE
 END;
 
 CREATE MACRO _reason(missing) AS CASE missing
+    WHEN 'excluded' THEN 'A reviewer excluded it, or one of its foods. See reviews.note.'
     WHEN 'failed' THEN 'A state could not be measured. See states.error.'
     WHEN 'single_state' THEN 'It has only one state.'
     WHEN 'different_meal' THEN 'Its photos seem to be of two different meals. Check how they were paired.'
@@ -51,6 +67,7 @@ SELECT
     min(state_id) AS state_id,
     max(position) FILTER (eaten_share_high IS NOT NULL) IS DISTINCT FROM max(position) AS unknown,
     CASE
+        WHEN bool_or(list_contains(flags, 'excluded')) THEN 'excluded'
         WHEN bool_or(status = 'failed') THEN 'failed'
         WHEN count(*) = 1 THEN 'single_state'
         WHEN bool_or(list_contains(flags, 'different_meal')) THEN 'different_meal'
@@ -72,7 +89,7 @@ SELECT
     any_value(portion) AS portion,
     any_value(_one_food(menu)) AS one_food,
     json_merge_patch(arg_max(labels, position), arg_min(labels, position)) AS labels
-FROM (SELECT *, _amount(volume_ml, 0, nominal_ml, 0, inedible_ml, nominal_inedible_ml, []::VARCHAR[]) AS amount FROM _lines)
+FROM (SELECT *, _amount(volume_ml, 0, nominal_ml, 0, inedible_ml, nominal_inedible_ml, []::VARCHAR[]) AS amount FROM _reviewed)
 GROUP BY item;
 
 -- Sizes are millilitres, or their stand-in where there is no scale.
@@ -88,7 +105,9 @@ WITH sides AS (
 SELECT
     item, state_id, place, labels, portion, is_audit, is_compared, a,
     coalesce(b.food, a.food, one_food) AS food,
+    coalesce(_density(b), _density(a)) AS calibrated_density,
     CASE
+        WHEN a.missing = 'excluded' THEN 'excluded'
         WHEN meal_missing IN ('failed', 'refill', 'waiting') THEN meal_missing
         WHEN a.missing IS NOT NULL THEN a.missing
         WHEN NOT is_compared THEN 'single_state'
@@ -109,10 +128,13 @@ WITH valued AS (
         sizes.*,
         own.food IS NOT NULL AS is_in_table,
         own.served_g AS standard_g,
-        coalesce(portion.density_g_per_ml, own.density) AS g_per_ml,
+        coalesce(portion.density_g_per_ml, own.density) AS known_density,
+        coalesce(calibrated_density, known_density) AS g_per_ml,
         coalesce(_if_known(own.density_error, portion.density_g_per_ml IS NULL), 0) AS g_error,
-        coalesce(_source(portion, portion.density_g_per_ml, 'density_g_per_ml'), own.density_source)
-            AS g_per_ml_source,
+        CASE WHEN coalesce(calibrated_density, a.weight_g) IS NOT NULL THEN 'calibration' ELSE
+            coalesce(_source(portion, portion.density_g_per_ml, 'density_g_per_ml'), own.density_source)
+                || '_density'
+        END AS g_per_ml_source,
         coalesce(portion.kcal_per_100g, own.kcal) AS kcal_per_100g,
         coalesce(_source(portion, portion.kcal_per_100g, 'kcal_per_100g'), own.kcal_source)
             AS energy_source
@@ -133,10 +155,11 @@ WITH valued AS (
 )
 SELECT
     *,
-    -- A before photo alone is taken to find out what was served, whatever the standard is.
-    coalesce(
-        weighed_g, _if_known(standard_g, is_compared OR is_audit OR before_ml * g_per_ml IS NULL)
-    ) AS given_g,
+    -- A calibration, or a before photo alone, tells what was served, whatever the standard is.
+    coalesce(weighed_g, CASE
+        WHEN is_audit OR before_ml * g_per_ml IS NULL THEN standard_g
+        WHEN is_compared AND calibrated_density IS NULL THEN standard_g
+    END) AS given_g,
     -- The share of a known portion needs no density, so it comes first.
     coalesce(
         given_g / nullif(before_size, 0),
@@ -147,7 +170,8 @@ SELECT
         WHEN is_audit THEN _edible(given_g, coalesce(a.inedible_ml * g_per_ml, 0))
         ELSE edible_size * g_per_size
     END AS edible_g,
-    CASE WHEN after_size = 0 THEN 0 ELSE after_size * g_per_size END AS left_g,
+    CASE WHEN after_size = 0 THEN 0 ELSE after_size * g_per_size * _denser(a, calibrated_density) END
+        AS left_g,
     is_audit AND unknown = 'single_state' AND edible_g + left_g IS NOT NULL AS is_audited
 FROM weighed;
 
@@ -158,32 +182,40 @@ WITH grams AS (
         CASE
             WHEN is_audited THEN _fall(edible_g, left_g)
             WHEN unknown IS NULL AND before_size = 0 THEN 0
-            ELSE eaten_size * g_per_size
+            WHEN eaten_size = 0 OR calibrated_density IS NULL THEN eaten_size * g_per_size
+            WHEN eaten_size > 0 THEN _fall(edible_g, left_g)
         END AS consumed_g,
         _if_known(eaten_size, before_ml IS NOT NULL) AS consumed_ml,
         _if_known(a.eaten_low_ml, unknown IS NULL) AS consumed_low_ml,
         _if_known(a.eaten_high_ml, unknown IS NULL) AS consumed_high_ml,
+        _weight_bounds(a, g_error, g_per_ml) AS left_bounds_g,
         CASE
-            WHEN is_audited THEN
-                _fall(edible_g, _widened(after_ml, a.volume_low_ml, g_error) * coalesce(g_per_ml, 0))
+            WHEN is_audited THEN [_fall(edible_g, left_bounds_g[2]), _fall(edible_g, left_bounds_g[1])]
             WHEN unknown IS NOT NULL THEN NULL
-            WHEN given_g IS NOT NULL THEN a.eaten_share_high * edible_g
-            ELSE _widened(consumed_ml, consumed_high_ml, g_error) * g_per_ml
-        END AS consumed_high_g,
-        CASE
-            WHEN is_audited THEN
-                _fall(edible_g, _widened(after_ml, a.volume_high_ml, g_error) * coalesce(g_per_ml, 1))
-            WHEN unknown IS NOT NULL THEN NULL
-            WHEN given_g IS NOT NULL THEN a.eaten_share_low * edible_g
-            ELSE _widened(consumed_ml, consumed_low_ml, g_error) * g_per_ml
-        END AS consumed_low_g
+            WHEN given_g IS NOT NULL THEN [
+                least(a.eaten_share_low * edible_g, consumed_g),
+                greatest(a.eaten_share_high * edible_g, consumed_g)
+            ]
+            WHEN a.eaten_error_g IS NOT NULL THEN
+                [_fall(consumed_g, a.eaten_error_g), consumed_g + a.eaten_error_g]
+            ELSE [
+                _widened(consumed_ml, consumed_low_ml, g_error) * g_per_ml,
+                _widened(consumed_ml, consumed_high_ml, g_error) * g_per_ml
+            ]
+        END AS bounds_g,
+        bounds_g[1] AS consumed_low_g,
+        bounds_g[2] AS consumed_high_g
     FROM _food_grams
 )
 SELECT
     item, food, before_ml, after_ml, consumed_ml,
     CASE WHEN is_audited THEN consumed_g / edible_g ELSE eaten_size / nullif(edible_size, 0) END
         AS consumed_share,
-    CASE WHEN before_size = 0 THEN 0 ELSE coalesce(given_g, before_ml * g_per_ml) END AS served_g,
+    CASE
+        WHEN unknown = 'excluded' THEN NULL
+        WHEN before_size = 0 THEN 0
+        ELSE coalesce(given_g, before_ml * g_per_ml)
+    END AS served_g,
     consumed_g,
     CASE
         WHEN unknown IS NULL OR is_audited THEN edible_g - consumed_g
@@ -206,26 +238,15 @@ SELECT
     g_per_ml AS density_g_per_ml,
     kcal_per_100g,
     CASE
-        WHEN is_audit OR given_g IS NULL THEN g_per_ml_source || '_density'
+        WHEN is_audit OR given_g IS NULL THEN g_per_ml_source
         WHEN weighed_g IS NOT NULL THEN 'served_g'
         ELSE 'food_table_served_g'
     END AS grams_source,
     energy_source AS kcal_source,
-    state_id, place, labels, is_in_table, coalesce(eaten_size = 0, false) AS is_untouched
+    state_id, place, labels, is_in_table OR g_per_ml_source = 'calibration' AS has_own_values,
+    coalesce(eaten_size = 0, false) AS is_untouched
 FROM grams;
 
 CREATE VIEW food_intake AS
-SELECT * EXCLUDE (place, labels, is_in_table, is_untouched) {labels_but_food}
+SELECT * EXCLUDE (place, labels, has_own_values, is_untouched) {labels_but_food}
 FROM _food_intake ORDER BY state_id, place;
-
-CREATE VIEW portions AS
-SELECT
-    listed.item, state, dish, listed.food, own.volume_ml, own.volume_low_ml, own.volume_high_ml,
-    coalesce(own.volume_ml, own.nominal_ml) * g_per_size AS weight_g,
-    own.mask_path, listed.state_id, own.mesh_path
-FROM (
-    SELECT *, coalesce(own.food, _one_food(menu)) AS food
-    FROM (SELECT * EXCLUDE (own), own.dish AS dish, unnest(own.portions) AS own FROM _dishes)
-) AS listed
-LEFT JOIN _food_grams AS grams ON grams.item = listed.item AND grams.food = listed.food
-ORDER BY listed.state_id, dish, place;
