@@ -24,8 +24,10 @@ from perbite_core.records.results import StateResult
 from perbite_core.records.study import VIDEO_SUFFIXES, Item, Sizes, State, Study, View
 from perbite_core.settings import Settings
 from perbite_core.store.eaten import eaten
-from perbite_core.store.meal import Records, meal_rows
+from perbite_core.store.meal import MealRelations, Records
 from perbite_core.store.schema import line_of
+
+_OF_A_RUN = ("item", "state_id", "review_status")
 
 
 @dataclass(frozen=True)
@@ -150,8 +152,8 @@ def _rows(study: Study, results: list[StateResult], relation: str) -> Records:
         | {"state_id": n, "position": n, "status": one.status}
         for n, one in enumerate(results)
     ]
-    rows = meal_rows(lines, study_record(study) | {"label_names": []}, relation)
-    return [{name: row[name] for name in row if name not in ("item", "state_id")} for row in rows]
+    (rows,) = MealRelations(study_record(study) | {"label_names": []}).rows(lines, relation)
+    return [{name: row[name] for name in row if name not in _OF_A_RUN} for row in rows]
 
 
 def _pair(states: tuple[StateResult, StateResult], amount: dict[str, Any]) -> PairResult:

@@ -14,8 +14,7 @@ _SECTIONS = {
     "pairs": """
         SELECT item, before_state || ' > ' || after_state AS states, before_ml, after_ml,
             consumed_ml, round(100 * consumed_share)::INT || '%' AS eaten,
-            true_before_ml - true_after_ml AS true_consumed_ml,
-            CASE WHEN NOT monotonic THEN list_prepend('grew', flags) ELSE flags END AS flags
+            true_before_ml - true_after_ml AS true_consumed_ml, flags
         FROM _pairs WHERE status IN ('done', 'failed') ORDER BY before_state_id""",
     "dishes": """
         SELECT item, dish, coalesce(tableware, kind) AS "is", before_ml, after_ml, consumed_ml,
@@ -37,7 +36,7 @@ _SECTIONS = {
 
 def print_summary(path: Path) -> Overview:
     run = RunFolder(path)
-    with connect(run, for_sql=" ".join(_SECTIONS.values())) as database:
+    with connect(run) as database:
         counts = overview(run, database)
         for name, sql in _SECTIONS.items():
             table = select(database, f"{sql} LIMIT {_MOST_ROWS + 1}")

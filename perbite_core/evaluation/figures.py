@@ -8,8 +8,6 @@ from perbite_core.store.queries import Table, select
 
 RANKED_STATES = 5
 _RELATIONS = ("metrics", "metric_intervals", "pair_metrics", "chamfer_metrics", "weight_metrics")
-NEEDED = " ".join([*_RELATIONS, "chamfer_ranking"])
-"""For `connect`."""
 _COMPARED = {
     "ml": "SELECT scope, state_id, true_ml AS truth, predicted_ml AS found FROM _errors",
     "g": "SELECT scope, state_id, true_g AS truth, predicted_g AS found FROM weight_comparisons",

@@ -42,7 +42,7 @@ class WeighedPlates:
 def read_plates(run: RunFolder, truth: str, group: str | None) -> WeighedPlates:
     """`truth` is a column of `states`, and `group` a label."""
     sql = _SQL.format(truth=truth, label=json_pointer(group or ""))
-    with connect(run, for_sql=f"{sql} _facts") as database:
+    with connect(run) as database:
         found = select(database, sql).records()
         densities = dict(
             select(database, "SELECT food, density FROM _facts WHERE density > 0").rows

@@ -14,7 +14,8 @@ EXCLUDED = "excluded"
 SHARES = {"all_eaten": 1.0, "untouched": 0.0}
 _ASSUMED_ERROR = 0.35
 _MIRRORED = {"dish_missing": "dish_added", "dish_added": "dish_missing"}
-_OF_A_PAIR = ("different_meal", "refill", "maybe_swapped", "food_grew", *_MIRRORED)
+_PARTING = ("different_meal", *_MIRRORED)
+_OF_A_PAIR = (*_PARTING, "refill", "maybe_swapped", "food_grew")
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class ReviewedMeal:
         self.shares: dict[str | None, float] = {}
         """Those that a reviewer has stated. None is for the foods that have none of their own."""
         self.is_excluded = self.is_swapped = False
+
+    @property
+    def is_parted(self) -> bool:
+        return any(flag in _PARTING for side in self.sides for flag in side.flags)
 
     def copy(self) -> ReviewedMeal:
         copied = copy(self)
@@ -131,11 +136,16 @@ class ReviewedMeal:
         self.missing = {food: _MIRRORED.get(why, why) for food, why in self.missing.items()}
 
     def _join(self) -> None:
-        if not any("different_meal" in side.flags for side in self.sides):
-            raise InputRefused("Its photos are already taken to be of one meal.")
+        """A food whose dish is gone stays unknown, unless it is seen on another."""
+        if not self.is_parted:
+            raise InputRefused("Its photos are already taken to show the same food.")
+        self.missing = {
+            food: why
+            for food, why in self.missing.items()
+            if why not in _PARTING or (why == "dish_missing" and not self.sides[-1].size(food))
+        }
         for side in self.sides:
-            side.flags = [one for one in side.flags if one != "different_meal"]
-        self.missing = {f: why for f, why in self.missing.items() if why != "different_meal"}
+            side.flags = [f for f in side.flags if f not in _PARTING or f in self.missing.values()]
 
     def _outline(self, made: Decision) -> None:
         side = next((one for one in self.sides if one.line["state"] == made.state), None)

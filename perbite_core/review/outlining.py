@@ -1,7 +1,6 @@
 """Outlining food again by a click or a brush, and measuring what is then outlined."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -44,7 +43,6 @@ class Outliner:
     def __init__(self, run: RunFolder) -> None:
         self._run, settings = run, Settings.model_validate(run.record().get("settings", {}))
         self._prior, self._pointer = settings.inspector, settings.pointer
-        self._size = lru_cache(maxsize=64)(self._measured)
 
     def warm_up(self) -> None:
         loaded(self._prior)
@@ -63,15 +61,15 @@ class Outliner:
         pixels = pixels_of(self._stored(line["photo_path"]))
         shape, cameras = pixels.shape[:2], read_cameras(self._stored(line["cameras_path"]).read())
         rows = {one["dish"]: one for one in line["dish_results"]}
-        extents = {one: mask_of(self._stored(rows[one.dish]["mask_path"])) for one in cameras}
+        extents = {one.dish: mask_of(self._stored(rows[one.dish]["mask_path"])) for one in cameras}
         points_px = np.array(stroke.points) * shape[::-1]
-        camera = min(extents, key=lambda one: _distance_px(extents[one], points_px[0]))
+        camera = min(cameras, key=lambda one: _distance_px(extents[one.dish], points_px[0]))
         parts = [one for one in side.parts if one.dish == camera.dish and one.mask_path]
         masks = {name: self._mask(parts, name, shape) for name in {one.food for one in parts}}
         if stroke.radius:
             region = _brushed(points_px, stroke.radius * shape[1], shape)
         else:
-            region = self._clicked(pixels, extents[camera], points_px[0])
+            region = self._clicked(pixels, extents[camera.dish], points_px[0])
         changed = {name: _less(mask, region, not stroke.radius) for name, mask in masks.items()}
         if stroke.adds and food:
             changed[food] = masks.setdefault(food, np.zeros(shape, bool)) | region
@@ -80,15 +78,16 @@ class Outliner:
         for name, mask in changed.items():
             if np.count_nonzero(mask ^ masks[name]) >= _LEAST_PX:
                 was = sum(one.size for one in parts if one.food == name)
-                blobs = mask_blob("mask.png", masks[name]), mask_blob("mask.png", mask)
                 old, new = (
-                    self._size(line["photo_path"], camera, b.read(), is_alone) for b in blobs
+                    self._size(pixels, camera, one, is_alone) for one in (masks[name], mask)
                 )
                 size = new * np.clip(was / old, 1 / _MOST_CARRIED, _MOST_CARRIED) if old else new
                 # The prior's noise must not make more food of a smaller outline.
                 by_area = was * (mask.sum() / max(masks[name].sum(), 1)) ** 0.5
                 size = max(size, by_area) if mask.sum() > masks[name].sum() else min(size, by_area)
-                found.append(Outline(camera.dish, name, self._kept(blobs[1]), float(size)))
+                found.append(
+                    Outline(camera.dish, name, self._kept(mask_blob("mask.png", mask)), float(size))
+                )
         if not found:
             raise InputRefused("That changes no outline. Try the brush.")
         return tuple(found)
@@ -119,13 +118,11 @@ class Outliner:
             region = found
         return region
 
-    def _measured(self, photo_path: str, dish: DishCamera, mask: bytes, is_alone: bool) -> float:
-        food = np.rot90(mask_of(Blob("", mask)), dish.turns)
+    def _size(self, pixels: Pixels, dish: DishCamera, mask: Mask, is_alone: bool) -> float:
+        food = np.rot90(mask, dish.turns)
         if food.sum() < _LEAST_PX:
             return 0.0
-        picture = self._stored(photo_path)
-        if dish.turns:
-            picture = jpeg_blob("photo.jpg", np.rot90(pixels_of(picture), dish.turns), 95)
+        picture = jpeg_blob("photo.jpg", np.rot90(pixels, dish.turns), 95)
         own, rest = mask_blob("", food), mask_blob("", ~food)
         photo = Photo(picture, food.shape[1], food.shape[0], None)
         segmentation = Segmentation(dish.detection, own, rest, own)

@@ -51,7 +51,7 @@ class Queue:
             self._due_at = began + _PAUSE_PER_READ * (time.monotonic() - began)
 
     def _read(self) -> list[str]:
-        with connect(self._run, for_sql=_SQL) as database:
+        with connect(self._run) as database:
             return [item for (item,) in database.execute(_SQL).fetchall()]
 
     def _journal_stamp(self) -> list[tuple[str, int]]:

@@ -25,8 +25,10 @@ _PAIR_UP = rf"""
         b.volume_ml AS before_ml, a.volume_ml AS after_ml,
         a.consumed_low_ml, a.consumed_high_ml,
         unnest(_eaten({amount_sql("b")}, {amount_sql("a")})),
+        list_contains(a.flags, 'refill') AS grew,
         list_concat(b.flags, a.flags) AS flags,
         greatest(b.chamfer_mm, a.chamfer_mm) AS chamfer_mm,
+        review_status,
         b.status = 'failed' OR a.status IS NOT DISTINCT FROM 'failed' AS failed,
         b.status = 'running' OR a.status IS NOT DISTINCT FROM 'running' AS running,
         lower(concat_ws(
@@ -37,8 +39,9 @@ _PAIR_UP = rf"""
             if(contains(b.labels, '\u'), json(b.labels)::VARCHAR, b.labels),
             if(contains(a.labels, '\u'), json(a.labels)::VARCHAR, a.labels)
         )) AS words
-    FROM _lines AS b
-    LEFT JOIN (FROM _lines WHERE position > 0) AS a ON a.state_id = b.state_id + 1
+    FROM _reviewed AS b
+    LEFT JOIN (FROM _reviewed WHERE position > 0) AS a ON a.state_id = b.state_id + 1
+    LEFT JOIN _item_verdicts AS verdict ON verdict.item = b.item
     WHERE a.state_id IS NOT NULL OR b.position = 0"""
 
 
@@ -54,7 +57,7 @@ class Sort(Enum):
 
 class Show(Enum):
     ALL = "true"
-    FLAGGED = "(len(flags) > 0 OR NOT monotonic)"
+    FLAGGED = "(len(flags) > 0 AND review_status IS NULL)"
     FAILED = "failed"
     RUNNING = "running"
 
@@ -83,9 +86,10 @@ class PairRow:
     consumed_high_ml: float | None
     consumed_ml: float | None
     consumed_share: float | None
-    monotonic: bool | None
+    grew: bool | None
     flags: list[str]
     chamfer_mm: float | None
+    review_status: str | None
 
 
 @dataclass(frozen=True)
@@ -145,7 +149,7 @@ class Board:
             ids = f"SELECT first_id {matching} {order} LIMIT {count} OFFSET {start}"
             rows = select(
                 database,
-                "SELECT * EXCLUDE (raw_delta_ml, failed, running, words) FROM _board "
+                "SELECT * EXCLUDE (raw_delta_ml, monotonic, failed, running, words) FROM _board "
                 f"WHERE first_id IN ({ids}) {order}",
                 words,
             )

@@ -26,9 +26,11 @@ PARTING_FLAGS = ["dish_missing", "dish_added", "different_meal", "excluded"]
 MACRO = f"""
     CREATE MACRO _parted(flags) AS
         coalesce(list_has_any(flags, {PARTING_FLAGS}), false);
-    CREATE MACRO _amount(ml, raw_ml, nominal, raw_nominal, inedible, nominal_inedible, flags) AS {{
+    CREATE MACRO _amount(ml, raw_ml, nominal, raw_nominal, inedible, nominal_inedible, flags,
+        raw_flags := NULL) AS {{
         'ml': ml, 'raw_ml': raw_ml, 'size': coalesce(ml, nominal),
         'raw_size': coalesce(raw_ml, raw_nominal), 'comparable': NOT _parted(flags),
+        'raw_comparable': NOT _parted(coalesce(raw_flags, flags)),
         'inedible': coalesce(inedible, nominal_inedible, 0)
     }};
     CREATE MACRO _fall(earlier, later) AS CASE WHEN earlier < later THEN 0 ELSE earlier - later END;
@@ -36,17 +38,19 @@ MACRO = f"""
         served - least(greatest(inedible, 0), {MOST_INEDIBLE}::DOUBLE * served);
     CREATE MACRO _offered(b, a) AS _edible(b['size'], a['inedible'] - b['inedible']);
     CREATE MACRO _eaten(b, a) AS {{
-        'raw_delta_ml': CASE WHEN a['comparable'] THEN b['raw_ml'] - a['raw_ml'] END,
+        'raw_delta_ml': CASE WHEN a['raw_comparable'] THEN b['raw_ml'] - a['raw_ml'] END,
         'consumed_ml':
             CASE WHEN a['comparable'] AND b['ml'] >= 0 THEN _fall(_offered(b, a), a['ml']) END,
         'consumed_share': CASE WHEN a['comparable']
             THEN _fall(_offered(b, a), a['size']) / nullif(_offered(b, a), 0) END,
-        'monotonic': CASE WHEN a['comparable'] THEN b['raw_size'] >= a['raw_size'] END
+        'monotonic': CASE WHEN a['raw_comparable'] THEN b['raw_size'] >= a['raw_size'] END
     }}"""
 
 
-def amount_sql(table: str, flags: str = "flags") -> str:
-    return f"_amount({', '.join(f'{table}.{column}' for column in (*AMOUNT[:-1], flags))})"
+def amount_sql(table: str) -> str:
+    """Of a row of `_reviewed`."""
+    columns = ", ".join(f"{table}.{column}" for column in AMOUNT)
+    return f"_amount({columns}, raw_flags := {table}.raw_flags)"
 
 
 def eaten(states: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 import duckdb
 
-from perbite_core.store import schema
+from perbite_core.store import reviews, schema
 from perbite_core.store.details import StateRecord
 from perbite_core.store.eaten import MACRO
 from perbite_core.store.folder import RunFolder
 from perbite_core.store.migrations import upgraded
 from perbite_core.store.queries import select
-from perbite_core.store.relations import refuse_unless_readable
+from perbite_core.store.relations import define_reviews, refuse_unless_readable
 from perbite_core.store.sql_text import files_literal
 
 # What the board reads.
@@ -30,7 +30,7 @@ _Stamp = tuple[str, int, int]
 
 
 class FollowedJournal:
-    """Its database has `_lines` as a table, in the followed columns."""
+    """Its database has `_lines` as a table, in the followed columns, and `_reviewed`."""
 
     def __init__(self, run: RunFolder) -> None:
         self._format_version = run.record()["format_version"]
@@ -42,6 +42,9 @@ class FollowedJournal:
         self._database.execute(MACRO)
         columns = ", ".join(f"{name} {schema.COLUMNS[name]}" for name in _FOLLOWED.split())
         self._database.execute(f"CREATE TABLE _lines ({columns})")
+        self._database.execute(f"CREATE TABLE _log AS {reviews.log_sql(None)}")
+        self._log_bytes = 0
+        define_reviews(self._database, _FOLLOWED.split())
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """A connection for one thread."""
@@ -49,6 +52,18 @@ class FollowedJournal:
 
     def catch_up(self) -> bool:
         """Whether there was anything new."""
+        return self._catch_up_with_log() | self._catch_up_with_journal()
+
+    def _catch_up_with_log(self) -> bool:
+        log = self._run.review_log
+        if not log.exists() or (size := log.stat().st_size) == self._log_bytes:
+            return False
+        with self.cursor() as database:
+            database.execute(f"CREATE OR REPLACE TABLE _log AS {reviews.log_sql(self._run)}")
+        self._log_bytes = size
+        return True
+
+    def _catch_up_with_journal(self) -> bool:
         stamps = self._stamps()
         if not (changed := stamps - self._read):
             return False

@@ -23,7 +23,7 @@ def publish_views(run: RunFolder) -> Path | None:
     """Returns where the previous file was kept, if a user had changed it."""
     partial = _cleared(run)
     with duckdb.connect(partial, config={"storage_compatibility_version": _STORAGE}) as database:
-        create_views(database, run)
+        create_views(database, run, to_store=True)
     return _install(run, partial)
 
 

@@ -48,11 +48,7 @@ def query(run: str | PathLike[str], sql: str, parameters: Sequence[Any] = ()) ->
     path = Path(run)
     is_kept = path.suffix == ".duckdb" and path.is_file()
     config: dict[str, Any] = {"autoinstall_known_extensions": False}
-    with (
-        duckdb.connect(path, True, config)
-        if is_kept
-        else connect(RunFolder(path), for_sql=sql) as database
-    ):
+    with duckdb.connect(path, True, config) if is_kept else connect(RunFolder(path)) as database:
         return select(database, sql, parameters)
 
 

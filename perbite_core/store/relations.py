@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
@@ -34,23 +34,19 @@ _RUN_COLUMNS = {
 }
 _TWINNED = re.compile(r"\b_(?:meals|food_sizes|food_grams|food_intake|intake)\b")
 """Each of these views has a twin, named with `_measured`, that leaves out the reviews."""
-_CATALOGUE = re.compile("(?i)show|describe|duckdb_|schema|sqlite_|pg_|pragma|query")
 
 
-def connect(
-    run: RunFolder, *, lasting: bool = False, for_sql: str = ""
-) -> duckdb.DuckDBPyConnection:
+def connect(run: RunFolder, *, lasting: bool = False) -> duckdb.DuckDBPyConnection:
     """A private view of the run, wherever it now is. It takes no lock.
 
-    Only a `lasting` one goes on working if a run that had ended is resumed. `for_sql` leaves
-    out the relations that those statements do not need, which take time to define.
+    Only a `lasting` one goes on working if a run that had ended is resumed.
     """
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
     run.record()
     folded = not lasting and run.folded.exists() and parquet.is_intact(run.folded)
     if not folded:
         refuse_unless_readable(run)
-    create_views(database, run, folded=folded, for_sql=for_sql)
+    create_views(database, run, folded=folded)
     return database
 
 
@@ -66,7 +62,11 @@ def refuse_unless_readable(run: RunFolder) -> None:
 
 
 def create_views(
-    database: duckdb.DuckDBPyConnection, run: RunFolder, *, folded: bool = False, for_sql: str = ""
+    database: duckdb.DuckDBPyConnection,
+    run: RunFolder,
+    *,
+    folded: bool = False,
+    to_store: bool = False,
 ) -> None:
     record = run.record()
     types = ", ".join(f"{name}: {literal(kind)}" for name, kind in _RUN_COLUMNS.items())
@@ -75,7 +75,7 @@ def create_views(
         f"CREATE VIEW run AS FROM read_json({files_literal(run.path, RECORD)}, {options})"
     )
     # Creating a view over the journal opens all its files, so an empty table stands in for it.
-    define_relations(database, record, for_sql)
+    define_relations(database, record, to_store=to_store)
     database.execute("DROP TABLE _lines")
     lines = (
         f"FROM {schema.read_parquet_sql(run.journal, run.folded.name)}"
@@ -87,7 +87,7 @@ def create_views(
 
 
 def define_relations(
-    database: duckdb.DuckDBPyConnection, record: Mapping[str, Any], for_sql: str = ""
+    database: duckdb.DuckDBPyConnection, record: Mapping[str, Any], *, to_store: bool = False
 ) -> None:
     """Over `_lines`, which it makes as an empty table, and an empty `_log`."""
     labels = {
@@ -101,30 +101,38 @@ def define_relations(
         "totals": totals(record),
         "before": amount_sql("before"),
         "after": amount_sql("after"),
-        "raw_after": amount_sql("after", "raw_flags"),
         "parting_flags": str(PARTING_FLAGS),
-        "corrected_columns": ", ".join(f"own.{one} AS {one}" for one in reviews.CORRECTED),
+        **_corrected(schema.COLUMNS),
     }
     columns = ", ".join(f"{name} {kind}" for name, kind in schema.COLUMNS.items())
     database.execute(MACRO)
     database.execute(f"CREATE TABLE _lines ({columns})")
     database.execute(f"CREATE VIEW _log AS {reviews.log_sql(None)}")
-    for statement in _needed(for_sql):
+    _define(database, _statements().values(), fragments, to_store)
+
+
+def define_reviews(database: duckdb.DuckDBPyConnection, columns: Collection[str]) -> None:
+    """`_reviewed` and `_item_verdicts`, over a `_log` and a `_lines` of only these columns."""
+    views = "_verdicts", "_corrections", "_reviewed", "_item_verdicts"
+    _define(database, [_statements()[name] for name in views], _corrected(columns), False)
+
+
+def _corrected(columns: Collection[str]) -> dict[str, str]:
+    replaced = (f"own.{one} AS {one}" for one in reviews.CORRECTED if one in columns)
+    return {"corrected_columns": ", ".join(replaced)}
+
+
+def _define(
+    database: duckdb.DuckDBPyConnection,
+    statements: Iterable[str],
+    fragments: dict[str, str],
+    to_store: bool,
+) -> None:
+    """Binding all the views takes half a second, but an old client needs that of a stored one."""
+    for statement in statements:
+        if not to_store:
+            statement = re.sub(r"^CREATE VIEW \w+", r"\g<0> WITH (DEFER_BINDING)", statement)
         database.execute(re.sub(r"\{(\w+)\}", lambda name: fragments[name[1]], statement))
-
-
-def _needed(sql: str) -> list[str]:
-    """In order. All of them, if the SQL names none or may look for them in the catalogue."""
-    statements = _statements()
-    words = set(re.findall(r"\w+", sql.lower()))
-    if _CATALOGUE.search(sql) or words.isdisjoint([*statements, "_lines"]):
-        return list(statements.values())
-    needed = []
-    for name, statement in reversed(statements.items()):
-        if name in words:
-            needed.append(statement)
-            words |= set(re.findall(r"\w+", statement))
-    return needed[::-1]
 
 
 @cache

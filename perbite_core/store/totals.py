@@ -9,6 +9,8 @@ from perbite_core.store.nutrients import nutrient_columns
 from perbite_core.store.sql_text import identifier
 
 UNITS = ("ml", "g", "kcal")
+UNNAMED_FOODS = r"SELECT * REPLACE (regexp_replace(food, '\bfood \d+\b', 'unnamed', 'g') AS food)"
+"""A number tells foods apart only within one item."""
 
 
 def totals(record: Mapping[str, Any]) -> str:
@@ -40,7 +42,5 @@ def grouping(typed: str, label_columns: dict[str, str]) -> list[str]:
 
 def totals_sql(record: Mapping[str, Any], columns: Sequence[str], by_food: bool = False) -> str:
     keys = "".join(f"{identifier(one)}, " for one in dict.fromkeys([*columns, *["food"] * by_food]))
-    # A number tells foods apart only within one item.
-    named = r"SELECT * REPLACE (regexp_replace(food, '\bfood \d+\b', 'unnamed', 'g') AS food)"
-    source = f"({named} FROM food_intake)" if by_food else "intake"
+    source = f"({UNNAMED_FOODS} FROM food_intake)" if by_food else "intake"
     return f"SELECT {keys}{totals(record)} FROM {source} GROUP BY ALL ORDER BY ALL"

@@ -25,7 +25,7 @@ def status(run: Run, as_json: Json = False) -> None:
 
     if as_json:
         folder = RunFolder(run)
-        print_json(asdict(overview(folder, connect(folder, for_sql="_lines"))))
+        print_json(asdict(overview(folder, connect(folder))))
     else:
         print_summary(run)
 

@@ -41,7 +41,7 @@ def score(
 ) -> None:
     """Score a run, or anyone's meshes, volumes or weights, against the truth."""
     from perbite_core.evaluation.external_results import Entry, evaluate
-    from perbite_core.evaluation.figures import NEEDED, read_figures
+    from perbite_core.evaluation.figures import read_figures
     from perbite_core.store.relations import connect
     from perbite_tui.figures import AS_MEASURED, NO_TRUTH, has_truth, sections
 
@@ -61,7 +61,7 @@ def score(
     if entries:
         figures = evaluate(entries)
     else:
-        with connect(RunFolder(predicted), for_sql=NEEDED) as database:
+        with connect(RunFolder(predicted)) as database:
             figures = read_figures(database)
         if not has_truth(figures):
             raise InputRefused(NO_TRUTH)

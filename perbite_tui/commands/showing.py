@@ -41,7 +41,10 @@ def watch(run: Run) -> None:
     from perbite_tui.dashboard.app import Dashboard
 
     dashboard = Dashboard(board)
-    dashboard.run()
+    try:
+        dashboard.run()
+    finally:
+        dashboard.desk.close()
     raise typer.Exit(dashboard.return_code or 0)
 
 
@@ -51,6 +54,9 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="By default, RUN/report.html.")
     ] = None,
     by: By = None,
+    no_photos: Annotated[
+        bool, typer.Option("--no-photos", help="Leave out every picture of a meal.")
+    ] = False,
 ) -> None:
     """Write a run's results as one self-contained HTML page."""
     from perbite_tui.report.page import report_html
@@ -58,7 +64,9 @@ def report(
     folder = RunFolder(run)
     _write(
         to or run / "report.html",
-        report_html(folder, _grouping(folder, by)).encode(errors="replace"),
+        report_html(folder, _grouping(folder, by), with_photos=not no_photos).encode(
+            errors="replace"
+        ),
     )
 
 

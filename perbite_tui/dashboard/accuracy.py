@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from perbite_core.evaluation.figures import NEEDED, Point, agreement_points, read_figures
+from perbite_core.evaluation.figures import Point, agreement_points, read_figures
 from perbite_core.store.board import Board
 from perbite_core.store.relations import connect
 from perbite_tui.dashboard.base import Scroller, StoreScreen, heading, key_hints, table_of
@@ -44,7 +44,7 @@ class AccuracyScreen(StoreScreen):
             self.ask("figures", partial(self._read, wanted[1]), show, partial(self.say, "#figures"))
 
     def _read(self, width: int) -> Group:
-        with connect(self._board.run, for_sql=NEEDED) as database:
+        with connect(self._board.run) as database:
             figures = read_figures(database)
             points = agreement_points(database, figures, resolution=60)
         parts: list[RenderableType] = [Text(AS_MEASURED if has_truth(figures) else NO_TRUTH)]

@@ -1,4 +1,4 @@
-"""The dashboard. It only reads the run, and takes no lock that the run could wait for."""
+"""The dashboard."""
 
 from typing import ClassVar
 
@@ -6,6 +6,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from perbite_core.review.desk import Desk
 from perbite_core.store.board import Board
 from perbite_tui.dashboard.pairs import PairsScreen
 
@@ -30,11 +31,11 @@ class Dashboard(App[None]):
 
     def __init__(self, board: Board) -> None:
         super().__init__()
-        self._board = board
+        self._board, self.desk = board, Desk(board.run, board.journal)
         self.animation_level = "none"  # Each frame would be sent over SSH.
 
     def get_default_screen(self) -> Screen[None]:
-        return PairsScreen(self._board)
+        return PairsScreen(self._board, self.desk)
 
     def action_accuracy(self) -> None:
         from perbite_tui.dashboard.accuracy import AccuracyScreen

@@ -1,7 +1,7 @@
 """One pair: its volumes, its pictures and how they came about."""
 
 import json
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from rich.console import Group, RenderableType
@@ -11,10 +11,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
+from perbite_core.review.desk import Desk
 from perbite_core.store.board import Board, PairRow
 from perbite_core.store.details import StateRecord
 from perbite_core.store.eaten import eaten
-from perbite_core.store.meal import meal_rows
+from perbite_core.store.meal import MealRelations, Records
+from perbite_core.store.reviews import Decision
+from perbite_tui.dashboard import deciding
 from perbite_tui.dashboard.base import Scroller, StoreScreen, heading, key_hints, table_of
 from perbite_tui.dashboard.drawing import depletion_plot, half_cells
 from perbite_tui.figures import Section, span
@@ -29,6 +32,7 @@ _RESULT = (
     "chamfer_to_reference_mm chamfer_from_reference_mm frame_time_s flags"
 )
 _FOODS = {
+    "key": "key",
     "food": "food",
     "before_ml": "before ml",
     "after_ml": "after ml",
@@ -41,11 +45,16 @@ _FOODS = {
 
 
 class DetailScreen(StoreScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,left", "app.pop_screen")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q,left", "app.pop_screen"),
+        *deciding.BINDINGS,
+    ]
 
-    def __init__(self, board: Board, row: PairRow) -> None:
+    def __init__(self, board: Board, desk: Desk, row: PairRow) -> None:
         super().__init__()
         self._board, self._row, self._version = board, row, 0
+        self._desk, self._listed = desk, list[str]()
+        self._food: str | None = None
         self._pictured: object = None
 
     def compose(self) -> ComposeResult:
@@ -55,7 +64,10 @@ class DetailScreen(StoreScreen):
             yield Static(id="foods")
             yield Static(id="pictures")
             yield Static(id="facts")
-        yield key_hints("↑↓ scroll", "pgdn evidence, clean-up and timings", "esc back", "? help")
+        yield Static(id="decided", classes="status")
+        yield key_hints(
+            "y accept", "e all eaten", "u untouched", "z undo", "esc back", "? more keys"
+        )
 
     def on_mount(self) -> None:
         self._follow()
@@ -72,19 +84,47 @@ class DetailScreen(StoreScreen):
             question = partial(self._board.journal.item_states, self._row.item)
             self.ask("states", question, self._show, partial(self.say, "#summary"))
 
-    def _foods(self, states: list[StateRecord]) -> Group:
-        """Unless the meal is one food with no name."""
-        foods = meal_rows(states, self._board.run.record(), "food_intake")
-        if all(one["food"] == "food 1" and not one["served_g"] for one in foods):
-            return Group()
-        for one in foods:
-            share, doubts = one["consumed_share"], [one["missing"], *(one["flags"] or ())]
-            one["eaten"] = None if share is None else f"{share:.0%}"
-            one[""] = [doubt for doubt in doubts if doubt not in (None, "single_state")]
-        filled = [name for name in _FOODS if any(one[name] not in (None, []) for one in foods)]
-        rows = [[one[name] for name in filled] for one in foods]
-        title = "Foods" + ", from the first state to the last" * (len(states) > 2)
-        return Group(heading(title), table_of(Section(title, [_FOODS[n] for n in filled], rows)))
+    def action_choose(self, number: int) -> None:
+        self._food = self._listed[number - 1] if 0 < number <= len(self._listed) else None
+        self.say("#decided", f"Deciding on {shown(self._food or 'the whole meal')}")
+
+    def action_decide(self, decision: str) -> None:
+        def decided(_: None) -> None:
+            self._version = 0
+            self._follow()
+
+        def decide(made: Decision) -> None:
+            # A topic of its own, as only a topic's last question is sure to be asked.
+            work = partial(self._desk.decide, self._row.item, made)
+            self.ask(f"decide {id(work)}", work, decided, partial(self.say, "#decided"))
+
+        made = Decision(decision, None if decision in ("swap", "same_meal") else self._food)
+        if decision not in deciding.QUESTIONS:
+            return decide(made)
+        self.app.push_screen(
+            deciding.Question(made),
+            lambda typed: decide(deciding.answered(made, typed)) if typed else None,
+        )
+        return None
+
+    @cached_property
+    def _relations(self) -> MealRelations:
+        return MealRelations(self._board.run.record())
+
+    def _read_foods(self, states: list[StateRecord]) -> tuple[Records, list[str]]:
+        """With the decisions, and those in words."""
+        if not self._desk.entries(self._row.item):
+            return self._relations.rows(states, "food_intake")[0], []
+        from perbite_core.review.cases import case_of
+
+        case = case_of(self._desk, self._relations, self._row.item)
+        return case.foods, case.decisions
+
+    def _show_foods(self, count: int, read: tuple[Records, list[str]]) -> None:
+        foods, decisions = read
+        self._listed = [one["food"] for one in foods]
+        self.query_one("#foods", Static).update(Group(*_foods(foods, decisions, count)))
+        self.action_choose(self._listed.index(self._food) + 1 if self._food in self._listed else 0)
 
     def _show(self, states: list[StateRecord]) -> None:
         pair = [s for s in states if s["state"] in (self._row.before_state, self._row.after_state)]
@@ -94,7 +134,7 @@ class DetailScreen(StoreScreen):
         width = self.app.size.width - 2
         self.query_one("#summary", Static).update(Group(*_summary(pair), *_dishes(pair)))
         self.query_one("#facts", Static).update(Group(*_depletion(states, width), *_facts(pair)))
-        foods, show = partial(self._foods, states), self.query_one("#foods", Static).update
+        foods, show = partial(self._read_foods, states), partial(self._show_foods, len(states))
         self.ask("foods", foods, show, partial(self.say, "#foods"))
         pictured = (width, [(state["mesh_path"], state["photo_path"]) for state in pair])
         if pictured != self._pictured:
@@ -117,13 +157,29 @@ class DetailScreen(StoreScreen):
         return grid
 
 
+def _foods(foods: Records, decisions: list[str], states: int) -> list[RenderableType]:
+    """Unless the meal is one food with no name, as it was measured."""
+    if not decisions and all(one["food"] == "food 1" and not one["served_g"] for one in foods):
+        return []
+    for number, one in enumerate(foods, 1):
+        share, doubts = one["consumed_share"], [one["missing"], *(one["flags"] or ())]
+        one["key"], one["eaten"] = number, None if share is None else f"{share:.0%}"
+        one[""] = [doubt for doubt in doubts if doubt not in (None, "single_state")]
+    filled = [name for name in _FOODS if any(one[name] not in (None, []) for one in foods)]
+    rows = [[one[name] for name in filled] for one in foods]
+    title = "Foods" + ", as reviewed" * bool(decisions)
+    title += ", from the first state to the last" * (states > 2)
+    table = table_of(Section(title, [_FOODS[name] for name in filled], rows))
+    return [heading(title), table, *(Text(shown(one), "green") for one in decisions)]
+
+
 def _summary(pair: list[StateRecord]) -> list[Text]:
     sides = (
         f"{one['state']} "
         + (one["status"] if one["volume_ml"] is None else f"{one['volume_ml']:.1f} ml")
         for one in pair
     )
-    lines = [Text(" → ".join(sides), "bold")]
+    lines = [Text("Measured: " + " → ".join(sides), "bold")]
     if len(pair) == 2 and all(one["status"] == "done" for one in pair):
         _, after = pair
         (amount,) = eaten(pair)
@@ -135,7 +191,7 @@ def _summary(pair: list[StateRecord]) -> list[Text]:
             lines[0].append(". What was eaten is unknown, as a dish is not in both states.")
         if interval := span(after["consumed_low_ml"], after["consumed_high_ml"]):
             lines[0].append(f" (90%: {interval})")
-        if amount["monotonic"] is False:
+        if "refill" in after["flags"]:
             by = f" by {-amount['raw_delta_ml']:.1f} ml" if amount["raw_delta_ml"] else ""
             advice = "Check the outlines, and that the photos are in order."
             lines.append(Text(f"The food GREW{by}. {advice}", "red"))

@@ -106,8 +106,9 @@ class PairList(Widget, can_focus=True):
     def _cells(self, row: PairRow) -> dict[str, tuple[str, str]]:
         sides = [(row.before_stage, row.before_ml), (row.after_stage, row.after_ml)]
         before, after = sides[::-1] if row.before_state == "after" else sides
+        is_compared = row.consumed_share is not None
+        flags = [row.review_status] if row.review_status else sorted(set(row.flags))
         states = f"{row.before_state}>{row.after_state} " if row.before_state.isdigit() else ""
-        trends = {True: ("ok", "green"), False: ("GREW", "bold red"), None: ("", "")}
         return {
             "item": ((states if row.after_state else "") + shown(row.item), ""),
             "before ml": self._side(*before),
@@ -115,9 +116,9 @@ class PairList(Widget, can_focus=True):
             "ΔV ml": (_figure(row.consumed_ml, ".1f"), "bold"),
             "90% interval": (span(row.consumed_low_ml, row.consumed_high_ml) or "", ""),
             "eaten": (_figure(row.consumed_share, ".0%"), ""),
-            "trend": trends[row.monotonic],
+            "trend": ("GREW", "bold red") if row.grew else ("ok" * is_compared, "green"),
             "CD mm": (_figure(row.chamfer_mm, ".1f"), ""),
-            "flags": (shown(sorted(set(row.flags))), "yellow"),
+            "flags": (shown(flags), "green" if row.review_status else "yellow"),
         }
 
     def _side(self, stage: str | None, volume_ml: float | None) -> tuple[str, str]:

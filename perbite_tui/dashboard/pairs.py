@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
+from perbite_core.review.desk import Desk
 from perbite_core.store.board import Board, Page, Progress, Selection, Sort
 from perbite_tui.dashboard.banner import banner
 from perbite_tui.dashboard.base import StoreScreen, key_hints
@@ -32,9 +33,9 @@ class PairsScreen(StoreScreen):
         Binding("escape", "clear"),
     ]
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Board, desk: Desk) -> None:
         super().__init__()
-        self._board, self._list = board, PairList()
+        self._board, self._desk, self._list = board, desk, PairList()
         self._selection, self._version = Selection(), 0
         self._progress: Progress | None = None
 
@@ -147,7 +148,7 @@ class PairsScreen(StoreScreen):
         from perbite_tui.dashboard.detail import DetailScreen
 
         if row := self._list.selected:
-            self.app.push_screen(DetailScreen(self._board, row))
+            self.app.push_screen(DetailScreen(self._board, self._desk, row))
 
 
 def _after[Choice: Enum](choice: Choice) -> Choice:

@@ -31,7 +31,7 @@ class SqlScreen(StoreScreen):
 
     def __init__(self, run: RunFolder) -> None:
         super().__init__()
-        self._run = run
+        self._run, self._has_log = run, False
         self._database: duckdb.DuckDBPyConnection | None = None
         self._interrupted, self._idle = threading.Event(), threading.Event()
         self._idle.set()
@@ -55,7 +55,9 @@ class SqlScreen(StoreScreen):
     def _query(self, sql: str) -> Table:
         self._idle.clear()
         try:
-            self._database = self._database or connect(self._run, lasting=True)
+            if not self._database or self._has_log != self._run.review_log.exists():
+                self._has_log = self._run.review_log.exists()
+                self._database = connect(self._run, lasting=True)
             if self._interrupted.is_set():
                 raise PerBiteError("Interrupted.")
             return select(self._database, sql, most_rows=MOST_ROWS + 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from perbite_core.evaluation.figures import Figures, Point
@@ -30,40 +31,36 @@ class PairBars:
     out_of: int
 
 
-def agreement_charts(points: list[Point], figures: Figures) -> list[Scatter]:
+def agreement_charts(points: dict[str, list[Point]], figures: Figures) -> list[Scatter]:
     """Predicted against true, and Bland-Altman, for the states and for what was eaten."""
-    metrics = {one["scope"]: one for one in figures.metrics.records()}
+    kinds = {"g": ("Weight", figures.weight_metrics), "ml": ("Volume", figures.metrics)}
     charts = []
-    for scope, title in (("all", "Volume on the plate"), ("consumed", "Volume eaten")):
-        own = [one for one in points if (one.scope == "consumed") == (scope == "consumed")]
-        if not own:
-            continue
-        marks = [(one.scope, one.true_ml, one.predicted_ml) for one in own]
-        both = Axis.over(ml for _, *volumes_ml in marks for ml in volumes_ml)
-        charts.append(Scatter(title, "true ml", "predicted ml", both, both, marks))
-
-        marks = [(name, (true + found) / 2, found - true) for name, true, found in marks]
-        names = {
-            "bias": "bias_ml",
-            "lower limit": "agreement_low_ml",
-            "upper limit": "agreement_high_ml",
-        }
-        levels = {
-            n: ml for n, column in names.items() if (ml := metrics[scope][column]) is not None
-        }
-        x = Axis.over(mark[1] for mark in marks)
-        y = Axis.over([*levels.values(), *(mark[2] for mark in marks)])
-        axes = "mean of predicted and true ml", "predicted less true ml"
-        charts.append(Scatter("Its Bland-Altman plot", *axes, x, y, marks, levels))
+    for unit, scope in product(points, ("all", "consumed")):
+        noun, metrics = kinds[unit]
+        if own := [p for p in points[unit] if (p.scope == "consumed") == (scope == "consumed")]:
+            title = f"{noun} {'eaten' if scope == 'consumed' else 'on the plate'}"
+            (row,) = (one for one in metrics.records() if one["scope"] == scope)
+            charts += _agreement(title, unit, own, row)
     return charts
 
 
+def _agreement(title: str, unit: str, points: list[Point], row: dict[str, Any]) -> list[Scatter]:
+    marks = [(one.scope, one.true, one.predicted) for one in points]
+    both = Axis.over(size for _, *sizes in marks for size in sizes)
+    gaps = [(name, (true + found) / 2, found - true) for name, true, found in marks]
+    names = {"bias": "bias", "lower limit": "agreement_low", "upper limit": "agreement_high"}
+    levels = {n: level for n, one in names.items() if (level := row[f"{one}_{unit}"]) is not None}
+    x = Axis.over(mark[1] for mark in gaps)
+    y = Axis.over([*levels.values(), *(mark[2] for mark in gaps)])
+    axes = f"mean of predicted and true {unit}", f"predicted less true {unit}"
+    return [
+        Scatter(title, f"true {unit}", f"predicted {unit}", both, both, marks),
+        Scatter("Its Bland-Altman plot", *axes, x, y, gaps, levels),
+    ]
+
+
 def pair_bars(pairs: list[dict[str, Any]]) -> PairBars:
-    """The paper's Figure 5. Of many pairs, it shows those whose eaten volume is furthest off."""
-    measured = [one for one in pairs if one["status"] == "done" and one["before_ml"] is not None]
-    chosen = measured
-    if len(measured) > MOST_FIGURE_PAIRS:
-        chosen = sorted(measured, key=lambda one: -(one["miss_ml"] or 0))[:MOST_FIGURE_PAIRS]
+    """The paper's Figure 5."""
     columns = ("before_ml", "after_ml", "true_before_ml", "true_after_ml")
-    axis = Axis.over(one[column] or 0 for one in chosen for column in columns)
-    return PairBars(axis, chosen, len(measured))
+    axis = Axis.over(one[column] for one in pairs for column in columns)
+    return PairBars(axis, pairs, pairs[0]["out_of"] if pairs else 0)

@@ -1,54 +1,49 @@
 """Gathers what the report shows, and fills in its template."""
 
 import base64
-import json
 from typing import Any
 
 import jinja2
 
 from perbite_core.evaluation.figures import agreement_points, read_figures
 from perbite_core.reporting.pictures import overlay_jpeg
-from perbite_core.store import findings
 from perbite_core.store.details import freeze
+from perbite_core.store.findings import Findings
 from perbite_core.store.folder import RunFolder
-from perbite_core.store.overview import overview
-from perbite_core.store.queries import Table
 from perbite_core.store.relations import connect
-from perbite_core.store.totals import UNITS
-from perbite_tui.figures import NO_TRUTH, Section, has_truth, section_of, sections, span
-from perbite_tui.report.charts import agreement_charts, pair_bars
+from perbite_tui.figures import AS_MEASURED, Section, has_truth, sections
+from perbite_tui.report import amounts
+from perbite_tui.report.charts import MOST_FIGURE_PAIRS, agreement_charts, pair_bars
+from perbite_tui.report.methods import methods, provenance
+from perbite_tui.report.quality import quality_sections
 from perbite_tui.text import shown
 
-MOST_OVERLAYS = 48
+MOST_OVERLAYS, MOST_ROWS = 12, 2000
 _OVERLAY_WIDTH_PX = 720
-_PAIR_COLUMNS = (
-    "item states status before_ml after_ml consumed_ml 90%_interval_ml percent_eaten "
-    "true_consumed_ml flags"
-)
-_STATE_COLUMNS = "item state frame_time_s volume_ml 90%_interval_ml true_volume_ml chamfer_mm flags"
 
 
-def report_html(run: RunFolder, by: list[str]) -> str:
-    record = run.record()
+def report_html(run: RunFolder, by: list[str], *, with_photos: bool = True) -> str:
+    record, phase = run.record(), run.phase()
     with connect(run) as database:
         freeze(database)
-        counts, figures = overview(run, database), read_figures(database)
-        points = agreement_points(database, resolution=100)
-        pairs = findings.all_pairs(database).records()
-        states = findings.measured_states(database).records()
-        excluded = findings.excluded_states(database)
-        intake, totals = findings.intake(database), findings.intake_totals(database, record, by)
-        foods = findings.food_totals(database, record, by)
-        pictured = findings.worst_pictured_states(database, MOST_OVERLAYS).records()
-    for pair in pairs:
-        pair["states"] = f"{pair['before_state']} → {pair['after_state']}"
-        pair["90%_interval_ml"] = span(pair["consumed_low_ml"], pair["consumed_high_ml"])
-    for state in states + pictured:
-        state["90%_interval_ml"] = span(state["volume_low_ml"], state["volume_high_ml"])
-    for state in pictured:
-        jpeg = overlay_jpeg(run.path / state["overlay_path"], _OVERLAY_WIDTH_PX)
-        state["jpeg"] = base64.b64encode(jpeg).decode() if jpeg else None
-
+        found, figures = Findings(database, record), read_figures(database)
+        points = agreement_points(database, figures, resolution=100)
+        outcomes, unit = found.outcomes().records(), found.measure.unit
+        reviewed = sum(one["meals"] for one in outcomes if one["review_status"])
+        left_out = found.left_out(MOST_ROWS)
+        page: dict[str, Any] = {
+            "total": next(iter(found.totals().records()), None),
+            "meal_count": sum(one["meals"] for one in outcomes),
+            "breakdowns": _breakdowns(found, by),
+            "quality": quality_sections(found),
+            "left_out": Section("", left_out.columns, [list(row) for row in left_out.rows]),
+            "agreement": sections(figures) if has_truth(figures) else [],
+            "scatters": agreement_charts(points, figures),
+            "bars": pair_bars(found.true_pairs(MOST_FIGURE_PAIRS).records()),
+            "methods": methods(record, found.sources(), reviewed),
+            "meals": _meals(found),
+            "pictured": _pictured(run, found) if with_photos else [],
+        }
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -56,46 +51,58 @@ def report_html(run: RunFolder, by: list[str]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["shown"] = shown
+    pages.filters |= {"shown": shown, "amount": amounts.amount, "percent": amounts.percent}
     return pages.get_template("report.html").render(
+        page,
         name=run.path.resolve().name,
-        counts=counts,
-        no_truth=None if has_truth(figures) else NO_TRUTH,
-        sections=sections(figures),
-        bars=pair_bars(pairs),
-        scatters=agreement_charts(points, figures),
-        pictured=pictured,
-        excluded=Section("Excluded states", excluded.columns, [list(row) for row in excluded.rows]),
-        pairs=section_of("Pairs", pairs, _PAIR_COLUMNS),
-        states=section_of("States", states, _STATE_COLUMNS),
-        intake=_intake_section("Intake", intake, ["item"], ["missing_reason", "grams_source"]),
-        totals=_intake_section(
-            "Totals", totals, totals.columns[: totals.columns.index("plates") + 1], []
-        ),
-        foods=_intake_section(
-            "Foods", foods, foods.columns[: foods.columns.index("plates") + 1], []
-        ),
-        provenance=_provenance(record),
+        phase=phase,
+        unit=unit,
+        as_measured=AS_MEASURED,
+        most_rows=MOST_ROWS,
+        most_bars=amounts.MOST_BARS,
+        provenance=provenance(record),
     )
 
 
-def _intake_section(title: str, table: Table, leading: list[str], trailing: list[str]) -> Section:
-    """Grams and energy are left out where no plate has them."""
-    records, columns = table.records(), list(leading)
-    for unit in UNITS:
-        if any(one[f"consumed_{unit}"] is not None for one in records) or unit == "ml":
-            columns += [f"consumed_{unit}", f"90% interval {unit}"]
-            columns += [name for name in table.columns if name == f"plates_missing_{unit}"]
-            for one in records:
-                one[f"90% interval {unit}"] = span(
-                    one[f"consumed_low_{unit}"], one[f"consumed_high_{unit}"]
-                )
-    columns += ["wasted_g"] * any(one["wasted_g"] is not None for one in records) + trailing
-    headings = [column.replace("_", " ") for column in columns]
-    return Section(title, headings, [[one[column] for column in columns] for one in records])
+def _breakdowns(found: Findings, by: list[str]) -> list[amounts.Breakdown]:
+    """By food, unless none has a name; and by the chosen labels, or any that make groups."""
+    foods = found.totals(of_foods=True)
+    has_names = any(row[0] != "unnamed" for row in foods.rows)
+    groupings = [by] if by else [[one] for one in found.grouping_labels()]
+    totals = {"By food": foods} if has_names else {}
+    totals |= {f"By {' and '.join(one)}".replace("_", " "): found.totals(one) for one in groupings}
+    unit = found.measure.unit
+    return [amounts.breakdown(n, one, unit, MOST_ROWS) for n, one in totals.items() if one.rows]
 
 
-def _provenance(record: dict[str, Any]) -> str:
-    """Without the input's path, since a report is passed around."""
-    kept = ("started_at", "ended_at", "settings", "versions", "model_revisions", "code_sha256")
-    return json.dumps({name: record[name] for name in kept if name in record}, indent=2)
+def _meals(found: Findings) -> Section:
+    def cells(one: dict[str, Any]) -> dict[str, str]:
+        unit = found.measure.unit
+        sizes = {
+            name: amounts.amount(one[f"_{name}"], unit) for name in ("served", "eaten", "wasted")
+        }
+        bounds = [amounts.amount(one[end], unit) for end in ("low", "high")]
+        if unit != "portions" and one["_eaten"] is not None and all(bounds):
+            sizes["eaten, 90% interval"] = " to ".join(bounds)
+        return (
+            {"meal": one["item"]}
+            | (sizes if unit != "portions" else {})
+            | {
+                "share eaten": amounts.percent(one["consumed_share"], 1),
+                "energy eaten": amounts.amount(one["consumed_kcal"], "kcal"),
+                "review": one["review_status"],
+            }
+        )
+
+    rows = list(map(cells, found.meals(MOST_ROWS).records()))
+    columns = [
+        name for name in max(rows, key=len, default={}) if any(one.get(name) for one in rows)
+    ]
+    return Section("", columns, [[one.get(name) for name in columns] for one in rows])
+
+
+def _pictured(run: RunFolder, found: Findings) -> list[dict[str, Any]]:
+    states = found.pictured_states(MOST_OVERLAYS).records()
+    jpegs = (overlay_jpeg(run.path / one["overlay_path"], _OVERLAY_WIDTH_PX) for one in states)
+    pairs = zip(states, jpegs, strict=True)
+    return [one | {"jpeg": base64.b64encode(jpeg).decode()} for one, jpeg in pairs if jpeg]

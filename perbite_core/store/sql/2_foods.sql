@@ -1,4 +1,5 @@
 -- What was eaten of each food. An amount that is not known is NULL, never 0.
+-- DuckDB binds an alias anew wherever its own SELECT uses it, so long ones get a step each.
 
 CREATE MACRO _if_known(value, is_known) AS CASE WHEN is_known THEN value END;
 
@@ -152,31 +153,37 @@ WITH valued AS (
             before_size / nullif(sum(before_size) OVER meal, 0)
         ) END AS weighed_g
     FROM valued WINDOW meal AS (PARTITION BY state_id)
+), scaled AS (
+    SELECT
+        *,
+        -- A calibration, or a before photo alone, tells what was served, whatever the standard is.
+        coalesce(weighed_g, CASE
+            WHEN is_audit OR before_ml * g_per_ml IS NULL THEN standard_g
+            WHEN is_compared AND calibrated_density IS NULL THEN standard_g
+        END) AS given_g,
+        -- The share of a known portion needs no density, so it comes first.
+        coalesce(
+            given_g / nullif(before_size, 0),
+            _if_known(g_per_ml, coalesce(before_ml, after_ml) IS NOT NULL)
+        ) AS g_per_size
+    FROM weighed
+), sides AS (
+    SELECT
+        *,
+        CASE
+            WHEN before_size = 0 THEN 0
+            WHEN is_audit THEN _edible(given_g, coalesce(a.inedible_ml * g_per_ml, 0))
+            ELSE edible_size * g_per_size
+        END AS edible_g,
+        CASE WHEN after_size = 0 THEN 0 ELSE after_size * g_per_size * _denser(a, calibrated_density) END
+            AS left_g
+    FROM scaled
 )
-SELECT
-    *,
-    -- A calibration, or a before photo alone, tells what was served, whatever the standard is.
-    coalesce(weighed_g, CASE
-        WHEN is_audit OR before_ml * g_per_ml IS NULL THEN standard_g
-        WHEN is_compared AND calibrated_density IS NULL THEN standard_g
-    END) AS given_g,
-    -- The share of a known portion needs no density, so it comes first.
-    coalesce(
-        given_g / nullif(before_size, 0),
-        _if_known(g_per_ml, coalesce(before_ml, after_ml) IS NOT NULL)
-    ) AS g_per_size,
-    CASE
-        WHEN before_size = 0 THEN 0
-        WHEN is_audit THEN _edible(given_g, coalesce(a.inedible_ml * g_per_ml, 0))
-        ELSE edible_size * g_per_size
-    END AS edible_g,
-    CASE WHEN after_size = 0 THEN 0 ELSE after_size * g_per_size * _denser(a, calibrated_density) END
-        AS left_g,
-    is_audit AND unknown = 'single_state' AND edible_g + left_g IS NOT NULL AS is_audited
-FROM weighed;
+SELECT *, is_audit AND unknown = 'single_state' AND edible_g + left_g IS NOT NULL AS is_audited
+FROM sides;
 
 CREATE VIEW _food_intake AS
-WITH grams AS (
+WITH amounts AS (
     SELECT
         *,
         CASE
@@ -188,7 +195,11 @@ WITH grams AS (
         _if_known(eaten_size, before_ml IS NOT NULL) AS consumed_ml,
         _if_known(a.eaten_low_ml, unknown IS NULL) AS consumed_low_ml,
         _if_known(a.eaten_high_ml, unknown IS NULL) AS consumed_high_ml,
-        _weight_bounds(a, g_error, g_per_ml) AS left_bounds_g,
+        _weight_bounds(a, g_error, g_per_ml) AS left_bounds_g
+    FROM _food_grams
+), bounded AS (
+    SELECT
+        *,
         CASE
             WHEN is_audited THEN [_fall(edible_g, left_bounds_g[2]), _fall(edible_g, left_bounds_g[1])]
             WHEN unknown IS NOT NULL THEN NULL
@@ -202,10 +213,10 @@ WITH grams AS (
                 _widened(consumed_ml, consumed_low_ml, g_error) * g_per_ml,
                 _widened(consumed_ml, consumed_high_ml, g_error) * g_per_ml
             ]
-        END AS bounds_g,
-        bounds_g[1] AS consumed_low_g,
-        bounds_g[2] AS consumed_high_g
-    FROM _food_grams
+        END AS bounds_g
+    FROM amounts
+), grams AS (
+    SELECT *, bounds_g[1] AS consumed_low_g, bounds_g[2] AS consumed_high_g FROM bounded
 )
 SELECT
     item, food, before_ml, after_ml, consumed_ml,

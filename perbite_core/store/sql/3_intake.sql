@@ -29,16 +29,20 @@ WITH foods AS (
         portion.served_g * _edible(first_amount['size'], last_amount['inedible'])
             / nullif(first_amount['size'], 0) AS edible_g
     FROM _meals LEFT JOIN foods USING (state_id)
+), amounts AS (
+    SELECT
+        *,
+        eaten.consumed_ml AS consumed_ml,
+        CASE WHEN is_audit THEN g[1] / nullif(g[1] + wasted, 0) ELSE eaten.consumed_share END
+            AS consumed_share,
+        -- The share of a weighed portion needs no density, so it comes first.
+        CASE WHEN by_food THEN g[1] ELSE
+            coalesce(consumed_share * edible_g, consumed_ml * portion.density_g_per_ml)
+        END AS consumed_g
+    FROM meals
 )
 SELECT
-    item,
-    eaten.consumed_ml AS consumed_ml,
-    CASE WHEN is_audit THEN g[1] / nullif(g[1] + wasted, 0) ELSE eaten.consumed_share END
-        AS consumed_share,
-    -- The share of a weighed portion needs no density, so it comes first.
-    CASE WHEN by_food THEN g[1] ELSE
-        coalesce(consumed_share * edible_g, consumed_ml * portion.density_g_per_ml)
-    END AS consumed_g,
+    item, consumed_ml, consumed_share, consumed_g,
     CASE WHEN by_food THEN kcal[1] ELSE consumed_g * portion.kcal_per_100g / 100 END
         AS consumed_kcal,
     _if_known(low_ml, reason IS NULL) AS consumed_low_ml,
@@ -73,7 +77,7 @@ SELECT
     END AS wasted_g
     {nutrients_of_meal},
     labels
-FROM meals;
+FROM amounts;
 
 CREATE VIEW intake AS
 SELECT * EXCLUDE (labels, in_force) {labels}

@@ -1,0 +1,1 @@
+"""`perbite review`: the page on which a run's meals are checked and corrected."""
