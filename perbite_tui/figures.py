@@ -1,6 +1,7 @@
 """The evaluation as titled tables, the same in `score`, the dashboard and the report."""
 
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 from perbite_core.evaluation.figures import Figures
@@ -57,7 +58,7 @@ class Section:
     rows: list[list[Any]]
 
     def is_numeric(self, column: int) -> bool:
-        return all(isinstance(row[column], int | float | None) for row in self.rows)
+        return all(isinstance(row[column], Number | None) for row in self.rows)
 
 
 def has_truth(figures: Figures) -> bool:

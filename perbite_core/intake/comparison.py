@@ -104,7 +104,8 @@ def _height_shrinkage(
 
 
 def _evened(serving: list[Reconstruction]) -> list[Reconstruction]:
-    """States between which the food was untouched meet at their geometric mean."""
+    """States between which the food was untouched meet at their geometric mean, but for what
+    was skimmed from its top."""
     runs: list[list[Reconstruction]] = []
     for food in serving:
         if not (runs and food.untouched and runs[-1][-1].volume_ml):
@@ -113,7 +114,8 @@ def _evened(serving: list[Reconstruction]) -> list[Reconstruction]:
 
     def evened(run: list[Reconstruction]) -> list[Reconstruction]:
         logs = np.log([one.volume_ml for one in run])
-        changes = (logs - logs[0]) * [1 - one.untouched for one in run]
+        sureness, skimmed = np.array([(one.untouched, one.skimmed) for one in run]).T
+        changes = (1 - sureness) * (logs - logs[0]) + sureness * np.log1p(-skimmed)
         volumes_ml = np.exp(changes - changes.mean() + logs.mean()).tolist()
         return [replace(one, volume_ml=ml) for one, ml in zip(run, volumes_ml, strict=True)]
 

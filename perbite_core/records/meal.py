@@ -44,7 +44,9 @@ class Reconstruction:
     inedible_ml: float = 0.0
     """Of what lies with it, and is no part of its volume."""
     untouched: float = 0.0
-    """How sure it is, from 0 to 1, that none of it was eaten since it last was touched."""
+    """How sure it is, from 0 to 1, that it covers the ground that it did when last touched."""
+    skimmed: float = 0.0
+    """If so, the share of it that has been taken from its top."""
     patches: tuple[Patches, ...] = ()
     """From a close look at the food, if one was taken."""
 

@@ -75,12 +75,14 @@ class Findings:
         """The keys, then meals, served, eaten, wasted and kcal. Foods come largest first."""
         keys = "".join(f"{identifier(one)}, " for one in dict.fromkeys([*by, *["food"] * of_foods]))
         sums = ", ".join(f"sum(_{name}) AS _{name}" for name in ("served", "eaten", "wasted"))
-        order = "coalesce(sum(_served), sum(_wasted)) DESC" if of_foods and not by else "ALL"
+        numbers = "".join(f"TRY_CAST({one} AS DOUBLE), {one}, " for one in map(identifier, by))
+        counted = f"state_id IN (SELECT state_id FROM {self.measure.select(True)})"
         return self._rows(f"""
             SELECT {keys}count(DISTINCT state_id) AS _meals, {sums},
                 _if_known(sum(consumed_kcal), count(consumed_kcal) = count(*)) AS _kcal
-            FROM {self.measure.select(not of_foods)} GROUP BY ALL HAVING count(*) > 0
-            ORDER BY {order}""")
+            FROM {self.measure.select(not of_foods)} WHERE {counted}
+            GROUP BY ALL HAVING coalesce(sum(_served), sum(_wasted) + 1) > 0
+            ORDER BY {numbers}coalesce(sum(_served), sum(_wasted)) DESC""")
 
     def grouping_labels(self) -> list[str]:
         """Those that part the meals into a few groups."""
@@ -117,7 +119,7 @@ class Findings:
             SELECT item AS meal, CASE missing
                 WHEN 'excluded' THEN 'Excluded: ' || notes
                 WHEN 'failed' THEN errors
-                ELSE missing_reason
+                ELSE split_part(missing_reason, ' See ', 1)
             END AS why
             FROM (SELECT item, state_id, missing, missing_reason FROM _whole)
             LEFT JOIN (

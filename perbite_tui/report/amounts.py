@@ -8,7 +8,7 @@ from perbite_tui.figures import Section
 from perbite_tui.text import shown
 
 MOST_BARS = 31
-_LARGER_UNITS = {"g": "kg", "ml": "l"}
+_LARGER_UNITS = {"g": "kg", "ml": "litres"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class Bar:
     wasted: float
     """Each is a share of the longest bar."""
     caption: str
+
+    @property
+    def has_scraps(self) -> bool:
+        return self.served > self.eaten + self.wasted + 0.003
 
 
 @dataclass(frozen=True)

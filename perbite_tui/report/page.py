@@ -1,6 +1,8 @@
 """Gathers what the report shows, and fills in its template."""
 
 import base64
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import jinja2
@@ -37,7 +39,7 @@ def report_html(run: RunFolder, by: list[str], *, with_photos: bool = True) -> s
             "breakdowns": _breakdowns(found, by),
             "quality": quality_sections(found),
             "left_out": Section("", left_out.columns, [list(row) for row in left_out.rows]),
-            "agreement": sections(figures) if has_truth(figures) else [],
+            "agreement": list(map(_to_tenths, sections(figures))) if has_truth(figures) else [],
             "scatters": agreement_charts(points, figures),
             "bars": pair_bars(found.true_pairs(MOST_FIGURE_PAIRS).records()),
             "methods": methods(record, found.sources(), reviewed),
@@ -73,6 +75,15 @@ def _breakdowns(found: Findings, by: list[str]) -> list[amounts.Breakdown]:
     totals |= {f"By {' and '.join(one)}".replace("_", " "): found.totals(one) for one in groupings}
     unit = found.measure.unit
     return [amounts.breakdown(n, one, unit, MOST_ROWS) for n, one in totals.items() if one.rows]
+
+
+def _to_tenths(section: Section) -> Section:
+    """Correlations keep their two decimals."""
+    rows = [
+        [Decimal(f"{one:.1f}") if type(one) is float and abs(one) > 1 else one for one in row]
+        for row in section.rows
+    ]
+    return replace(section, rows=rows)
 
 
 def _meals(found: Findings) -> Section:

@@ -28,6 +28,11 @@ class DishGrids(NamedTuple):
     up: Floats
     elevation: Floats
 
+    def mirrored(self) -> DishGrids:
+        """Of a crop, whose boxes are not read."""
+        maps = {name: getattr(self, name)[..., ::-1] for name in ("labels", "extents", "filling")}
+        return self._replace(**maps, up=self.up * np.float32([-1, 1, 1]))
+
 
 def weights_of_head(name: str) -> Path:
     return FITTED / f"{name}.safetensors"

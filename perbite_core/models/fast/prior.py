@@ -28,6 +28,8 @@ _PROJECTION = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (76
 """Shortens a mean of features, and nearly keeps the angle between two."""
 _FOOD_BIAS = 1.0
 """In logits. A smear taken for food costs more than a crumb that is missed."""
+_DEEP = 0.08, 0.11
+"""Depths over the width, between which the mirror image's say grows to a half."""
 
 
 class DinoPrior:
@@ -51,7 +53,7 @@ class DinoPrior:
     def inspect(self, pixels: Pixels, roi: Roi) -> Inspection:
         picture = roi.crop(pixels, labels.DISH_PX)
         features = self._outlining(picture)
-        found = self._heads.dishes(features, picture, True, 1)
+        found = self._with_mirror_image(self._heads.dishes(features, picture, True, 1), picture)
         shares, own = softmax(found.labels, axis=0), found.extents[Extent.OWN]
         food = _logit(shares[Label.FOOD] + shares[Label.INEDIBLE]) - _FOOD_BIAS
         others = *found.extents[[Extent.OPENING, Extent.WELLS]], _logit(shares[Label.INEDIBLE])
@@ -91,6 +93,16 @@ class DinoPrior:
 
     def features(self, picture: Pixels) -> Floats:
         return self._dino(picture[None], precision=self.precision)[0]
+
+    def _with_mirror_image(self, found: DishGrids, picture: Pixels) -> DishGrids:
+        """A deep dish's volume hangs on its guessed depth, which a second look steadies."""
+        looks = _appearance(found)
+        weight = float(np.interp(looks.depth_per_width, _DEEP, [0, 0.5]))
+        if not (weight and looks.kind in ("plate", "bowl", "cup")):
+            return found
+        mirrored = np.ascontiguousarray(picture[:, ::-1])
+        other = self._heads.dishes(self._outlining(mirrored), mirrored, True, 1).mirrored()
+        return DishGrids(*(a + weight * (b - a) for a, b in zip(found, other, strict=True)))
 
     def _outlining(self, picture: Pixels) -> Floats:
         """Always in full precision, since dishes and a video's frames are chosen by it."""
