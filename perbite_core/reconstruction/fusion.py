@@ -55,21 +55,29 @@ def fuse(shapes: tuple[Reconstruction, ...], views: tuple[CalibratedView, ...]) 
     log_scales = np.linspace(anchors[0], anchors[-1], 400)
     of_scale = np.polyval(np.polyfit(anchors, log_volumes, 2), log_scales)
     log_posterior = -abs(of_scale - np.log(volume_ml)) / max(spread, 0.01)
+    # It describes the prior's shape, so it holds only while no silhouette has changed the height.
+    embedding = _mean_embedding(shapes)
     for index, other in enumerate(views[1:], start=1):
         if abs(other.camera.elevation_deg - own.camera.elevation_deg) >= _LEAST_BASELINE_DEG:
             food = mask_of(other.segmentation.food_mask)
             if (likelihood := height_likelihood(points_mm, own, other, food)) is not None:
                 concavity = max(_concavity(food), own_concavity)
                 log_posterior += np.log(_tempered(likelihood, log_scales, concavity))
-                used += index >= len(shapes)
+                used, embedding = used + (index >= len(shapes)), ()
     scale = np.exp(np.average(log_scales, weights=np.exp(log_posterior - log_posterior.max())))
     blob, volume_ml, height_mm = solid_of(solid(scale))
-    return _fused(replace(main, mesh=blob, volume_ml=volume_ml, height_mm=height_mm), spread, used)
+    raised = replace(main, mesh=blob, volume_ml=volume_ml, height_mm=height_mm, embedding=embedding)
+    return _fused(raised, spread, used)
+
+
+def _mean_embedding(shapes: tuple[Reconstruction, ...]) -> tuple[float, ...]:
+    embeddings = [one.embedding for one in shapes]
+    return tuple(np.mean(embeddings, axis=0).tolist()) if all(embeddings) else ()
 
 
 def _fused(food: Reconstruction, spread: float, used: int) -> Reconstruction:
     evidence = food.evidence | {"views_used": used}
-    return replace(food, log_spread=spread, embedding=(), views_used=used, evidence=evidence)
+    return replace(food, log_spread=spread, views_used=used, evidence=evidence)
 
 
 def _tempered(likelihood: Floats, log_scales: Floats, concavity: float) -> Floats:

@@ -27,7 +27,7 @@ class Reconstruction:
     log_spread: float = 0.0
     """The expected size of the error in the log of the volume."""
     embedding: tuple[float, ...] = ()
-    """For comparing it with the next state's. Only the prior's shape of one photo has one."""
+    """For comparing it with the next state's. Only the prior's own shape has one."""
     views_used: int = 1
     focal_source: str | None = None
     """The model that estimated the camera's focal length, if one did."""

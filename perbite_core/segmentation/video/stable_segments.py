@@ -15,7 +15,7 @@ from perbite_core.segmentation.video.frame_quality import (
 BARE_SHARE = 0.004
 _SHORTEST_S = {Visibility.CLEAR: 1.0, Visibility.COVERED: 6.0}
 """A fork that stays over the food for this long is lying there, not taking a bite."""
-_BITE = 0.025
+_BITE = 0.04
 _UNSEEN_CHANGE = 0.12
 """Changes in the food's area: the least to count after a reach, and where none was seen."""
 _LONGEST_LIFT_S = 120
@@ -44,9 +44,15 @@ class StableSegment:
             self.frames
         )
         usable = _typical(usable)
-        # At either end, a hand may be just coming or going.
-        trimmed = min(_EDGE_FRAMES // 2, (len(usable) - 1) // 2)
-        usable = usable[trimmed : len(usable) - trimmed]
+        # Next to any gap, a hand may be just coming or going.
+        reach, times_s = _EDGE_FRAMES // 2, [one.time_s for one in usable]
+        inner = [
+            usable[n]
+            for n in range(reach, len(usable) - reach)
+            if times_s[n + reach] - times_s[n - reach] < (2 * reach + 2) * STEP_S
+        ]
+        trimmed = min(reach, (len(usable) - 1) // 2)
+        usable = inner or usable[trimmed : len(usable) - trimmed]
         count = min(count, len(usable))
         parts = (
             usable[n * len(usable) // count : (n + 1) * len(usable) // count] for n in range(count)
