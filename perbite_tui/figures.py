@@ -12,7 +12,7 @@ NO_TRUTH = (
     "Accuracy needs truth. Add the column true_weight_g, true_volume_ml or reference_mesh to the "
     "manifest, and run the same command again."
 )
-AS_MEASURED = "These figures are of the amounts as measured. They count no reviewer's correction."
+AS_MEASURED = "These figures count the amounts as measured, and no reviewer's correction."
 _HEADINGS = {
     "mape": "MAPE %",
     "median_ape": "median APE %",

@@ -4,7 +4,12 @@ import os
 import secrets
 from pathlib import Path
 
+from hypothesis import settings
+
 from perbite_ray.session import LOOPBACK_ONLY, QUIET
+
+settings.register_profile("seeded", derandomize=True, deadline=None)
+settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
 

@@ -19,7 +19,17 @@ from perbite_core.store.publish import publish_tables, publish_views
 from perbite_core.store.schema import Line, now
 
 STAGES = ("read_photo", "segment", "judge_thickness", "build_solid", "draw")
-_PLANNED = ("state_id", "item", "state", "position", "labels", "true_volume_ml", "item_key", "menu")
+_PLANNED = (
+    "state_id",
+    "item",
+    "state",
+    "position",
+    "labels",
+    "true_volume_ml",
+    "item_key",
+    "menu",
+    "true_weight_g",
+)
 
 
 def state(
@@ -47,6 +57,40 @@ def pair(item: str, volumes_ml: tuple, true_ml: tuple = (None, None), **more: An
     return [state(item, *side, **more) for side in sides]
 
 
+def meal(
+    item: str, foods: dict[str, tuple], states=("before", "after"), has_scale=True, **more: Any
+) -> list[Line]:
+    """Each food's sizes by state, on a dish of its own. Volumes are known to within a quarter."""
+
+    def sized(sizes: list[float], position: int) -> Line:
+        size, eaten = sizes[position], max(sizes[0] - sizes[position], 0)
+        share = eaten / (sizes[0] or 1)
+        found = (
+            {"eaten_share_low": share / 2, "eaten_share_high": (1 + share) / 2} if position else {}
+        )
+        if not has_scale:
+            return found | {"volume_ml": None, "nominal_ml": size}
+        found |= {"eaten_low_ml": eaten / 2, "eaten_high_ml": eaten * 1.5} if position else {}
+        return found | {
+            "volume_ml": size,
+            "volume_low_ml": size / 1.25,
+            "volume_high_ml": size * 1.25,
+        }
+
+    lines = []
+    for n, name in enumerate(states):
+        totals = [sum(sizes) for sizes in zip(*foods.values(), strict=True)]
+        rows = [{"food": food} | sized(sizes, n) for food, sizes in foods.items()]
+        dishes = [
+            one | {"dish": d, "kind": "plate", "portions": [one]} for d, one in enumerate(rows, 1)
+        ]
+        line = state(item, name, totals[n]) | sized(totals, n)
+        line |= {} if has_scale else {"raw_volume_ml": None, "raw_nominal_ml": totals[n]}
+        inputs = [{"name": f"{name}.jpg", "sha256": f"{item} {name}"}]
+        lines.append(line | {"food_results": rows, "dish_results": dishes, "inputs": inputs} | more)
+    return lines
+
+
 def unfinished(line: Line, stage: str | None = None) -> Line:
     kept = {name: line[name] for name in _PLANNED if name in line}
     return kept | {"status": "running" if stage else "queued", "stage": stage, "flags": []}
@@ -55,8 +99,9 @@ def unfinished(line: Line, stage: str | None = None) -> Line:
 def numbered(lines: list[Line]) -> list[Line]:
     firsts: dict[str, int] = {}
     return [
-        line
-        | {"state_id": n, "position": n - firsts.setdefault(line["item"], n), "item_key": "key"}
+        {"item_key": "key"}
+        | line
+        | {"state_id": n, "position": n - firsts.setdefault(line["item"], n)}
         for n, line in enumerate(lines)
     ]
 

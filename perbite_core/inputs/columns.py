@@ -61,6 +61,16 @@ TRUE_WEIGHT = Column(
     "food|net",
     quantities.WEIGHT_G,
 )
+TRUE_WEIGHTS = {
+    state: replace(
+        TRUE_WEIGHT,
+        name=f"true_weight_{state}_g",
+        key=f"(?:{_TRUE})(?:(?:weight|wt|mass){state}|{state}(?:weight|wt|mass))"
+        f"|{state}(?:{_TRUE})(?:weight|wt|mass)",
+    )
+    for state in PAIR
+}
+"""For a manifest with before and after on one row."""
 
 MANIFEST = (
     ITEM,
@@ -104,6 +114,7 @@ MANIFEST = (
     ),
     TRUE_VOLUME,
     TRUE_WEIGHT,
+    *TRUE_WEIGHTS.values(),
     _SERVED,
     DENSITY,
     _KCAL,

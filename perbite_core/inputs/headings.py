@@ -83,7 +83,7 @@ def place(headings: Sequence[str], columns: Sequence[Column]) -> dict[int, Place
 def seemingly_meant(heading: str, absent: Sequence[Column], holds_numbers: bool) -> Column | None:
     """The absent column that a label seems meant for. As a label it would be ignored."""
     name, by_name = column_name(plain(heading)), {column.name: column for column in absent}
-    if _NOT_OF_THE_MEAL.search(name) and not name.startswith(("true_vol", "true_wei")):
+    if _NOT_OF_THE_MEAL.search(name) and not name.startswith("true_vol"):
         return None
     # A short name, such as `state`, is within one letter of many a label.
     long_names = [one for one in by_name if len(one) > 7]

@@ -15,6 +15,7 @@ from perbite_core.inputs.columns import (
     PER_STATE,
     PIECES,
     SERVING,
+    TRUE_WEIGHTS,
     TRUTHS,
 )
 from perbite_core.inputs.files import FileFinder
@@ -143,6 +144,8 @@ def _entry(row: Row, finder: FileFinder, problems: Problems) -> _Entry:
             problems.add(row, column, "a video's states are found in it. Leave this empty.")
     else:
         values["state"] = state_of(row, problems)
+    if (own := TRUE_WEIGHTS.get(values.get("state") or "")) and own.name in values:
+        values.setdefault("true_weight_g", values[own.name])
     if len(observations) != 1:
         problems.add(row, "image", "give one of a photo, a mesh and a video.")
     elif observations == ["mesh"] and any(map(row.value, OF_A_PHOTO)):
@@ -235,7 +238,8 @@ def _agreed(entries: list[_Entry], column: str, problems: Problems) -> Any:
             problems.add(
                 row,
                 column,
-                f"{row.cells[column]!r} conflicts with {first.cells[column]!r} in {first.place}, "
+                f"{row.cells.get(column, value)!r} conflicts with "
+                f"{first.cells.get(column, given[0][1])!r} in {first.place}, "
                 f"though both are item {row.cells['item']!r}. "
                 "If these are two plates, give each a name of its own.",
             )

@@ -13,9 +13,12 @@ def long_form(source: Path, table: Table, problems: Problems) -> list[Row]:
     if table.headings.keys() & OBSERVATIONS:
         return table.rows
     if unclear := [table.headings[column] for column in PER_STATE if column in table.headings]:
+        instead = "Give each photo a row of its own, with the columns item, state and image."
+        if unclear == [table.headings.get("true_weight_g")]:
+            instead = "Name it true_weight_before_g or true_weight_after_g."
         raise InputRefused(
             f"{source} has before and after on one row, so {unclear[0]} could mean either photo. "
-            "Give each photo a row of its own, with the columns item, state and image."
+            + instead
         )
     if "item" not in table.headings:
         _name_items(table)

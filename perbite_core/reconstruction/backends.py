@@ -85,6 +85,8 @@ async def reconstruct(run: Runner, dish: DishView, method: Method) -> Reconstruc
             "The photo shows food, but none of it could be given a shape. "
             "Take the photo from closer, or correct the food_mask."
         )
+    if rises and isinstance(spec, ThicknessSpec):
+        made = replace(made, setup_error=surfaces.SETUP_ERROR)
     return replace(made, shared_error=math.hypot(made.shared_error, shared_error))
 
 

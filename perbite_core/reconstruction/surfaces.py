@@ -19,8 +19,10 @@ _LEAST_KNOWN = 0.3
 """Of the food's pixels, which must have a depth."""
 _HEIGHT_ERROR_MM = 1.0
 """The mean error of a surface's height over what it rests on."""
-_HIDDEN_ERROR = 0.35
+_HIDDEN_ERROR = 0.25
 """The mean error in the log of a volume, over the share of the rays that is taken for air."""
+SETUP_ERROR = 0.04
+"""For a `Reconstruction`. Of mask, lens and vessel, only the mask is still in doubt."""
 
 
 def is_seen(view: CalibratedView, rises: Blob) -> bool:

@@ -40,8 +40,8 @@ class Stroke:
 
 
 class Outliner:
-    def __init__(self, run: RunFolder) -> None:
-        self._run, settings = run, Settings.model_validate(run.record().get("settings", {}))
+    def __init__(self, run: RunFolder, settings: Settings) -> None:
+        self._run = run
         self._prior, self._pointer = settings.inspector, settings.pointer
 
     def warm_up(self) -> None:

@@ -15,9 +15,8 @@ from perbite_core.scale.tableware import kind_of
 from perbite_core.vessels.vessel import TYPICAL_DEPTH_PER_WIDTH, Vessel, kind_by_depth
 
 _TYPICAL_MM = {"plate": 240, "bowl": 150, "cup": 82, "compartments": 260, "tray": 380}
-_SHAPE_ERROR, _DEPTH_ERROR = 0.15, 0.38
-"""Half a 90% interval in the log of a capacity that is told from the photo: with the depth known,
-and with nothing known."""
+_CAPACITY_ERRORS = {"depth_image": 0.06, "given": 0.15, "estimated": 0.38, "typical": 0.38}
+"""Half a 90% interval in the log of a capacity that is not given, by the source of the depth."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,7 @@ class Form:
 
     @property
     def capacity_error(self) -> float:
-        is_known = self.depth_source in ("given", "depth_image")
-        return 0 if self.capacity_ml else _SHAPE_ERROR if is_known else _DEPTH_ERROR
+        return 0 if self.capacity_ml else _CAPACITY_ERRORS[self.depth_source]
 
     def kind(self, vessel: Vessel) -> str:
         if self.track.role != "vessel":

@@ -77,12 +77,12 @@ class Findings:
         sums = ", ".join(f"sum(_{name}) AS _{name}" for name in ("served", "eaten", "wasted"))
         numbers = "".join(f"TRY_CAST({one} AS DOUBLE), {one}, " for one in map(identifier, by))
         counted = f"state_id IN (SELECT state_id FROM {self.measure.select(True)})"
-        return self._rows(f"""
+        return self._rows(f"""FROM (
             SELECT {keys}count(DISTINCT state_id) AS _meals, {sums},
                 _if_known(sum(consumed_kcal), count(consumed_kcal) = count(*)) AS _kcal
             FROM {self.measure.select(not of_foods)} WHERE {counted}
             GROUP BY ALL HAVING coalesce(sum(_served), sum(_wasted) + 1) > 0
-            ORDER BY {numbers}coalesce(sum(_served), sum(_wasted)) DESC""")
+        ) ORDER BY {numbers}coalesce(_served, _wasted) DESC""")
 
     def grouping_labels(self) -> list[str]:
         """Those that part the meals into a few groups."""

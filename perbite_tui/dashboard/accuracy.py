@@ -64,7 +64,7 @@ def _plots(points: list[Point], unit: str, width: int) -> Table:
     grid.add_row(*(heading(title) for title, group in groups.items() if group))
     grid.add_row(
         *(
-            agreement_plot(group, unit, width, max(width * 3 // 10, 4))
+            agreement_plot(group, unit, width, max(width // 4, 4))
             for group in groups.values()
             if group
         )

@@ -16,6 +16,7 @@ from perbite_core.review.cases import case_of, reviewed_meal
 from perbite_core.review.desk import Desk
 from perbite_core.review.outlining import Outliner, Stroke
 from perbite_core.review.queue import Queue
+from perbite_core.settings import load_settings
 from perbite_core.store.meal import MealRelations
 from perbite_core.store.reviews import Decision
 from perbite_tui.review.guard import guard
@@ -58,7 +59,8 @@ class Review:
 
     @cached_property
     def _outliner(self) -> Outliner:
-        return Outliner(self._desk.run)
+        run = self._desk.run
+        return Outliner(run, load_settings(**run.record().get("settings", {})))
 
     def warm_up(self) -> None:
         """So that the first click need not wait for the networks."""

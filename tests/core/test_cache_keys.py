@@ -39,7 +39,7 @@ def unedited():
     [
         ("vessels/rim.py", "# The edge's pixel centres", "# Its pixel centres", ""),
         ("vessels/rim.py", '"""The zero level', '"""\nThe nought level', ""),
-        ("store/sql/4_intake.sql", "/ 100", "/ 100.0", ""),
+        ("store/sql/3_intake.sql", "/ 100", "/ 100.0", ""),
         ("inputs/quantities.py", "0, 902", "0, 900", ""),
         ("models/hunyuan.py", "manual_seed(seed)", "manual_seed(seed + 1)", "item"),
         ("models/fitted/calibration.json", "{", "{ ", "item"),

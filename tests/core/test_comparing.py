@@ -10,6 +10,10 @@ from PIL import Image
 import perbite_ray
 from perbite_core import measure, query
 from perbite_core.geometry.footprints import footprint_misfit
+from perbite_core.geometry.roi import Roi
+from perbite_core.records.codec import features_blob
+from perbite_core.records.observation import Patches
+from perbite_core.segmentation.foods.matching import unmatched_share
 from tests import drawn
 
 
@@ -40,6 +44,17 @@ def photo(tmp_path):
         return path
 
     return photo
+
+
+def test_a_topping_that_is_gone_is_the_share_without_a_match():
+    def heap(*looks):
+        features = np.zeros((12, 12, 3))
+        features[1:-1, 1:-1] = np.repeat(looks, 10 // len(looks), axis=0)
+        return Patches(Roi(0, 0, 12, 12), features_blob("", features))
+
+    rice, dimmer_rice, sauce = (1, 0, 0), (1, 0, 0.5), (0, 1, 0)
+    assert unmatched_share(heap(rice, rice, sauce, rice, rice), heap(dimmer_rice)) == 2 / 8
+    assert unmatched_share(heap(rice), heap(dimmer_rice, sauce)) == 0
 
 
 def measured(*photos):

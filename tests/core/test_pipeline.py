@@ -44,7 +44,7 @@ def test_a_slab_seen_from_above_has_the_volume_of_its_frustum(photo):
     frustum_ml = math.pi * slope**2 * (distance**3 - (distance - drawn.SLAB_MM) ** 3) / 3000
     assert result.volume_ml == pytest.approx(frustum_ml, rel=0.02)
     assert (result.scale_source, result.focal_source) == ("plate_rim", "typical")
-    assert "straight_down_view" in result.flags
+    assert result.flags == ()
 
 
 def test_a_pair_is_the_difference_and_each_mesh_has_its_volume(photo):
@@ -66,7 +66,7 @@ def test_a_second_helping_stays_visible(photo):
 
 def test_a_bare_plate_is_nothing_left_but_not_nothing_served(photo):
     _, after = measured([View(photo(40))], [View(photo(0))])
-    assert (after.volume_ml, after.flags) == (0, ("bare_plate",))
+    assert (after.volume_ml, after.flags) == (0, ())
     before, _ = measured([View(photo(0))], [View(photo(40))])
     assert before.volume_ml is None
     assert "No food was found" in before.error
@@ -125,7 +125,7 @@ def test_users_masks_replace_the_segmenters(photo, tmp_path):
     view = View(photo(45), food_mask=tmp_path / "food.png", plate_mask=tmp_path / "plate.png")
     (corrected,), (plain,) = measured([view]), measured([View(photo(25))])
     assert corrected.volume_ml == pytest.approx(plain.volume_ml, rel=0.01)
-    assert "users_mask" in corrected.flags
+    assert (corrected.flags, corrected.evidence["users_mask"]) == ((), True)
 
 
 def test_a_given_depth_stands(photo):

@@ -107,12 +107,17 @@ class Lab:
     def forget_events(self):
         (self.control / "events").unlink(missing_ok=True)
 
-    def run(self, address=None, observer=None, **changes):
+    def run(self, address=None, observer=None, calibration=None, **changes):
         """In this process."""
         segmenter = RiggedSegmenter(control=str(self.control))
         settings = stand_in_settings(**({"segmenter": segmenter} | changes))
         perbite_ray.run(
-            self.manifest, self.out, settings=settings, address=address, observer=observer
+            self.manifest,
+            self.out,
+            settings=settings,
+            address=address,
+            observer=observer,
+            calibration=calibration,
         )
 
     def command(self, *options):

@@ -67,7 +67,8 @@ def run(tmp_path_factory):
     lines = [
         state("pie", "before", 100, 125, chamfer_mm=4, **measured),
         state("pie", "after", 40, 50, chamfer_mm=9.5, **measured, **intervals),
-        *pair("grown", (50, 70)),
+        state("grown", "before", 50),
+        state("grown", "after", 70, flags=["refill"]),
         *pair(ODD_NAME, (300, None)),
         *pair("stew", (200, 20), flags=["low_view"]),
         *(state("soup", str(n), 90 - 30 * n, frame_time_s=12.5 * n) for n in range(3)),
@@ -85,7 +86,7 @@ async def test_every_result_is_in_words_at_80_by_24(run, monkeypatch, no_color):
     async with watching(run) as user:
         await user.sees(
             "FINISHED",
-            "100% 12 of 12 states, 1 failed, 2 flagged",
+            "100% 12 of 12 states, 1 failed, 3 flagged",
             "Worst Chamfer mm: pie after 9.5, pie before 4.0",
             "> pie 100.0 40.0 60.0 60% ok 9.5",
             "grown 50.0 70.0 0.0 0% GREW",

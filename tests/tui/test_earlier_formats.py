@@ -1,4 +1,4 @@
-"""Runs that versions 0.2.0 and 0.3.0 made from the demo's pictures. They are never remade."""
+"""Runs that versions 0.2.0, 0.3.0 and 0.4.0 made from the demo's pictures. They are never remade."""
 
 import asyncio
 import shutil
@@ -9,13 +9,15 @@ import pytest
 
 import perbite_tui
 from perbite_core import query
+from perbite_core.review.desk import Desk
 from perbite_core.store.board import Board
 from perbite_core.store.folder import RunFolder
+from perbite_core.store.reviews import Decision
 from perbite_tui.dashboard.app import Dashboard
 from tests.tui.invoking import perbite
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 2, 3])
 def run(tmp_path, request):
     frozen = Path(__file__).parents[1] / f"frozen/format-{request.param}.tar.xz"
     shutil.unpack_archive(frozen, tmp_path)
@@ -32,7 +34,7 @@ def test_every_relation_reads_as_it_was_published(run, folded):
         (run / "journal/last.folded").unlink()
     with duckdb.connect(run / "results.duckdb", read_only=True) as database:
         names = [name for (name,) in database.execute("SHOW TABLES").fetchall()]
-    assert len(names) in (14, 16)
+    assert len(names) in (14, 16, 19)
     for name in names:
         published = query(run / "results.duckdb", f"FROM {name} ORDER BY ALL")
         columns = ", ".join(f'"{column}"' for column in published.columns)
@@ -41,6 +43,15 @@ def test_every_relation_reads_as_it_was_published(run, folded):
             assert row == tuple(
                 pytest.approx(one) if type(one) is float else one for one in expected
             )
+
+
+def test_it_can_be_reviewed(run):
+    desk = Desk(RunFolder(run))
+    desk.decide("roll", Decision("share_eaten", share=0.25))
+    desk.decide("mash", Decision("all_eaten"))
+    desk.close()
+    eaten = query(run / "results.duckdb", "SELECT consumed_share, consumed_g FROM intake").rows
+    assert eaten == [pytest.approx((0.25, 15)), (1, None)]
 
 
 def test_each_state_gains_its_one_dish_and_portion(run):
@@ -98,7 +109,7 @@ def test_run_takes_it_over_and_prune_spares_what_it_published(run):
     assert (run / "results.earlier-1.duckdb").read_bytes() == published
     # The heads that outline the food have changed since.
     assert [volume for (volume,) in query(run, volumes).rows] == pytest.approx(earlier, rel=0.2)
-    assert query(run, "SELECT format_version FROM run").rows == [(3,)]
+    assert query(run, "SELECT format_version FROM run").rows == [(4,)]
     assert perbite("prune", run).status == 0
     for source in (run, run / "results.earlier-1.duckdb"):
         paths = query(source, "SELECT COLUMNS('_path$') FROM states").rows

@@ -16,11 +16,11 @@ def run(tmp_path_factory):
     return finished_run(tmp_path_factory.mktemp("reading"), lines).path
 
 
-def test_status_shows_volumes_growth_and_failures_as_text(run):
+def test_status_shows_volumes_and_failures_as_text(run):
     shown = perbite("status", run).out
     rows = [line.split() for line in shown.splitlines()]
     assert ["=1+1", "before", ">", "after", "200.00", "50.00", "150.00", "75%"] in rows
-    assert ["rice", "[/b]", "before", ">", "after", "80.00", "90.00", "0.00", "0%", "grew"] in rows
+    assert ["rice", "[/b]", "before", ">", "after", "80.00", "90.00", "0.00", "0%"] in rows
     assert "\\x1b[2Jgone  after  No plate was found" in shown
     assert "Finished: 5 of 6 states done (0 flagged), 1 failed." in shown
 

@@ -41,7 +41,7 @@ def test_a_missing_volume_is_a_counted_failure(tmp_path):
     outcome = scored(tmp_path, text, "--json")
     overall = json.loads(outcome.out)["metrics"][0]
     assert (outcome.status, overall["n"], overall["failed"], overall["mape"]) == (3, 2, 1, 0)
-    assert "rice after: No volume was given." in outcome.err
+    assert "rice after: No amount was given." in outcome.err
     assert "pie before: It is this item's only state" in outcome.err
 
 
@@ -50,14 +50,14 @@ def test_a_missing_volume_is_a_counted_failure(tmp_path):
     [
         (
             "a,before,1,1\na,before,2,1\n",
-            "row 3, column state: 'a' before has other volumes in row 2",
+            "row 3, column state: 'a' before has other amounts in row 2",
         ),
         ("a,before,1,1\nA,after,1,1\n", "differs only in case"),
         ("a,before,1,1\na,1,1,1\n", "mixes before and after with numbers"),
         ("a,during,1,1\n", "'during' is not a state"),
         ("a,before,lots,1\n", "'lots' is not a volume"),
         ('a,before,"1,234",1\n', "could be 1.234 or 1234"),
-        ("a,before,1,\n", "no true volumes"),
+        ("a,before,1,\n", "no true amounts"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_the_cause(tmp_path, rows, cause):

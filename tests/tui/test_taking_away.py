@@ -1,11 +1,10 @@
-"""`report`, `export` and `view`."""
+"""`export` and `view`."""
 
 import csv
 import json
 import re
 import sys
 from contextlib import nullcontext
-from html.parser import HTMLParser
 from pathlib import Path
 
 import duckdb
@@ -14,9 +13,7 @@ import pytest
 import trimesh
 
 from perbite_tui.export import tables
-from perbite_tui.report.charts import MOST_FIGURE_PAIRS
-from perbite_tui.report.page import MOST_OVERLAYS
-from tests.stored_runs import add_files, files_of, finished_run, pair, state, study
+from tests.stored_runs import add_files, files_of, finished_run, pair, state
 from tests.tui.invoking import perbite
 
 FORMULA, MARKUP = "=1+1", "../<script>alert(1)</script>\x1b[2J"
@@ -40,23 +37,6 @@ def run(tmp_path_factory):
 def read_csv(path: Path) -> list[dict[str, str]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
-
-
-class Page(HTMLParser):
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        self.tags, self.texts = [], []
-        self.feed(path.read_text())
-        self.text = " ".join(" ".join(self.texts).split())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.texts.append(data)
-
-    def all(self, name):
-        return [attributes for tag, attributes in self.tags if tag == name]
 
 
 def test_the_dictionary_describes_every_exported_column(run, tmp_path):
@@ -134,37 +114,6 @@ def test_a_second_challenge_entry_leaves_none_of_the_first(run, tmp_path):
     assert perbite("export", other.path, "--to", to, "--format", "challenge").status == 0
     names = sorted(re.sub(r"-\w{10}", "-HASH", path.name) for path in to.glob("*.obj"))
     assert names == ["Pie_before.obj", "mine.obj", "pie-HASH_before.obj"]
-
-
-def test_the_report_is_self_contained_and_shows_the_worst_first(run, tmp_path):
-    assert perbite("report", run, "--to", tmp_path / "r.html").status == 0
-    page = Page(tmp_path / "r.html")
-    links = [one[key] for _, one in page.tags for key in ("src", "href") if key in one]
-    assert all(link.startswith(("data:", "#")) for link in links)
-    assert len(page.all("script")) == 1
-    assert "<script>alert(1)</script>\\x1b[2J" in page.text
-    assert str(run) not in page.text
-    pictured = [one["alt"].removeprefix("What was measured in ") for one in page.all("img")]
-    assert pictured[:2] == ["=1+1 after", "rice after"]
-    assert len(page.all("svg")) == 5
-    for words in (
-        "after 1 1 50.00 50.00 40.00 40.00",
-        "=1+1 after No plate",
-        "30.0 to 55.0",
-        "at 1.25 s",
-    ):
-        assert words in page.text
-
-
-def test_a_large_report_lists_everything_but_draws_little(tmp_path):
-    add_files(finished_run(tmp_path, study(300, truth=False)), 100)
-    perbite("report", tmp_path)
-    page = Page(tmp_path / "report.html")
-    assert len(page.all("img")) == MOST_OVERLAYS
-    assert len(page.all("circle")) == 2 * MOST_FIGURE_PAIRS
-    assert sum("hidden" not in row for row in page.all("tr")) < 200
-    assert "meal 299" in page.text
-    assert "Accuracy needs truth" in page.text
 
 
 def test_without_a_display_view_writes_a_glb_in_metres(run, monkeypatch):

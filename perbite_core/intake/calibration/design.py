@@ -64,7 +64,7 @@ class Portions:
                     serving = first.setdefault((one.dish, one.food), len(rows))
                     sizes = max(one.volume_ml, 1e-3), max(one.area_cm2, 1e-2)
                     rows.append((number, *sizes, density, plate.is_leftover, serving))
-                    looks += one.look or bytes(LOOK_SIZE)
+                    looks += one.look.ljust(LOOK_SIZE, b"\0")
                     names.append(None if not name or _UNNAMED.search(name) else name.casefold())
                 number += 1
         plate_of, volume_ml, area_cm2, densities, left, served = np.reshape(rows, (-1, 6)).T

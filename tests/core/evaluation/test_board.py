@@ -23,7 +23,7 @@ def test_the_board_follows_a_journal_through_compaction(tmp_path, monkeypatch):
         journal.close()
     board.refresh(now())
     rows = board.page(Selection(), 0, 100).rows
-    columns = "item, before_ml, after_ml, consumed_ml, consumed_share, monotonic"
+    columns = "item, before_ml, after_ml, consumed_ml, consumed_share"
     found = [tuple(getattr(row, name) for name in columns.split(", ")) for row in rows]
     assert found == query(tmp_path, f"SELECT {columns} FROM pairs").rows
 

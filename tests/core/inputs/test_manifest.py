@@ -184,3 +184,18 @@ def test_a_photo_or_a_folder_in_the_wrong_place_is_named_as_such(read, tmp_path)
         read_study(tmp_path / "pics" / "b.jpg", 240)
     with pytest.raises(InputRefused, match="pics is a folder"):
         read(CLEAN.replace("pics/b.jpg", "pics"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,state,image,True weight (kg)\na,before,a.jpg,0.31\na,after,b.jpg,0\n",
+        "item,before,after,true_weight_before_g,After: actual weight\na,a.jpg,b.jpg,310 g,0\n",
+    ],
+)
+def test_a_true_weight_is_truth_and_no_label(tmp_path, text):
+    for name in ("a.jpg", "b.jpg"):
+        (tmp_path / name).touch()
+    (tmp_path / "weighed.csv").write_text(text)
+    (item,) = read_study(tmp_path / "weighed.csv").items
+    assert [(one.truth.weight_g, one.labels) for one in item.states] == [(310, {}), (0, {})]

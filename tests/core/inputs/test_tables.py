@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perbite_core.errors import InputRefused
-from perbite_core.evaluation.volume_table import read_volumes
+from perbite_core.evaluation.amount_table import read_amounts
 from perbite_core.inputs.columns import MANIFEST
 from perbite_core.inputs.foods import read_foods, with_foods
 from perbite_core.inputs.headings import place
@@ -134,7 +134,7 @@ def test_a_size_or_weight_that_cannot_be_placed_is_refused(plate, heading, meant
                 "height_cm",
                 "birth_weight_g",
                 "participant_weight",
-                "true_weight_g",
+                "true_kcal",
                 "protein_g",
                 "table_height_mm",
                 "label_plate_size",
@@ -171,9 +171,9 @@ def test_an_ambiguous_number_is_refused(plate, heading, cell, cause):
 def test_a_point_parts_thousands_only_where_the_file_leaves_that_open(saved):
     text = "Item;State;Predicted volume (ml);True volume (ml)\nx;before;1.250;1300\n"
     with pytest.raises(InputRefused, match=r"could be 1\.25 or 1250"):
-        read_volumes(saved(text))
+        read_amounts(saved(text))
     for clear in (text.replace(";", ","), text + "x;after;0.5;1\n"):
-        assert read_volumes(saved(clear))[0][0].volume_ml == 1.25
+        assert read_amounts(saved(clear))[0][0].volume_ml == 1.25
 
 
 @pytest.mark.parametrize("typed", ["10\u201d", "10\u2033", "10''", '10 "', "10 Inches"])

@@ -48,7 +48,7 @@ def test_a_moved_run_and_its_lone_database_both_answer(tmp_path):
     with duckdb.connect(copy, read_only=True) as database:
         assert database.execute(
             "SELECT consumed_ml, format_version FROM pairs, run"
-        ).fetchall() == [(2, 3)]
+        ).fetchall() == [(2, 4)]
 
 
 @pytest.mark.parametrize(
