@@ -61,8 +61,9 @@ def test_applying_it_runs_no_network_and_leaves_raw_volumes(lab):
 
 
 def test_grams_eaten_are_the_fall_in_weight_and_held_out_in_the_metrics(lab):
-    sql = """SELECT consumed_g, max(weight_g) - min(weight_g), consumed_low_g < consumed_high_g, grams_source
-        FROM intake JOIN states USING (item) GROUP BY consumed_g, consumed_low_g, consumed_high_g, grams_source"""
+    sql = """SELECT consumed_g, fall_g, consumed_low_g < consumed_high_g, grams_source FROM intake
+        JOIN (SELECT item, max(weight_g) - min(weight_g) AS fall_g FROM states GROUP BY item)
+        USING (item)"""
     for eaten_g, fall_g, *rest in query(lab.out, sql).rows:
         assert (eaten_g, rest) == (pytest.approx(fall_g), [True, "calibration"])
     left = next(one for one in lab.account["g"]["errors"] if one["scope"] == "left")

@@ -15,7 +15,7 @@ from perbite_core import query
 
 pytestmark = pytest.mark.optional
 DEMO, MARKUP = Path(perbite_tui.__file__).with_name("demo"), "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -69,8 +69,8 @@ def decisions(page, count):
 
 
 def test_keys_and_buttons_decide(page, run):
-    answer(page, "p", "37,5 %")
-    expect(page.locator("#foods")).to_contain_text("38%")
+    answer(page, "p", "62,4 %")
+    expect(page.locator("#foods")).to_contain_text("62%")
     page.keyboard.press("1")
     answer(page, "r", MARKUP)
     expect(page.locator("#foods")).to_contain_text(MARKUP)
@@ -88,7 +88,7 @@ def test_keys_and_buttons_decide(page, run):
     expect(page.locator("#end")).to_contain_text("Every measured meal has been reviewed")
 
     rows = query(run, "SELECT food, consumed_share, missing FROM food_intake").rows
-    assert rows == [(MARKUP, pytest.approx(0.375), None), ("food 1", None, "excluded")]
+    assert rows == [(MARKUP, pytest.approx(0.624), None), ("food 1", None, "excluded")]
 
 
 def test_a_click_removes_a_food_and_adds_it_back_and_the_brush_adds_more(page, run):
@@ -105,7 +105,7 @@ def test_a_click_removes_a_food_and_adds_it_back_and_the_brush_adds_more(page, r
         expect(page.locator(f"[data-key={key}]")).to_have_attribute("aria-pressed", "true")
         page.mouse.click(*spot)
         decisions(page, count)
-        assert left_ml() == pytest.approx(expected_ml, rel=0.25)
+        assert left_ml() == pytest.approx(expected_ml, abs=measured_ml / 5)
 
     clicked_ml = left_ml()
     page.get_by_role("button", name="Brush").click()

@@ -1,4 +1,4 @@
-"""Runs that versions 0.2.0, 0.3.0 and 0.4.0 made from the demo's pictures. They are never remade."""
+"""Runs that versions 0.2.0 to 0.4.0 made from the demo's pictures. They are never remade."""
 
 import asyncio
 import shutil
