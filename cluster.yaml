@@ -1,5 +1,5 @@
 # A CPU head and up to eight GPU workers on AWS. Fill in the image and the security group, then
-# run `ray up cluster.yaml` from this folder. docs/cluster.md has every step.
+# run `ray up cluster.yaml` from this folder. docs/reference/cluster.md has every step.
 cluster_name: perbite
 max_workers: 8
 idle_timeout_minutes: 5

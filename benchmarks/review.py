@@ -8,11 +8,11 @@
 
 import argparse
 import shutil
-import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
@@ -64,9 +64,7 @@ def time_page(states: int) -> None:
                     page.wait_for_selector("body[aria-busy=false]")
                     page.wait_for_timeout(1000)  # A reviewer's glance.
                     times_ms.append(page.evaluate(_MS_UNTIL_ANOTHER_MEAL, key))
-                print(
-                    f"{name}: median {statistics.median(times_ms):.0f} ms, slowest {max(times_ms):.0f}"
-                )
+                print(f"{name}: median {median(times_ms):.0f} ms, slowest {max(times_ms):.0f}")
             server.kill()
 
 

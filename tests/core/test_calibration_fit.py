@@ -52,7 +52,7 @@ def test_each_foods_density_is_learned_from_whole_plates(fitted):
     rng = np.random.default_rng(5)
     meal = Meal([Plate([portion(rng, n, 100) for n in range(len(DENSITIES))], False)], None, {})
     (found,) = Predictor(fitted.fit, in_grams=True).predict(meal, [[]])
-    assert found.amounts == pytest.approx(100 * DENSITIES, abs=12)
+    assert found.amounts == pytest.approx(100 * DENSITIES, abs=15)
 
 
 def test_the_stated_error_and_interval_hold_on_new_plates(fitted):

@@ -12,7 +12,8 @@ from perbite_core.intake.calibration.file import Fit, Fold
 from perbite_core.intake.calibration.predicting import PHOTO_DIGITS, are_familiar
 from perbite_core.intake.calibration.regression import coefficients, log_errors
 
-FOLDS = 10
+_FOLDS, _MANY_PLATES = 10, 400
+"""With so many plates, half as many folds tell the same."""
 _CURVE_PLATES = 10, 30, 100, 300
 _LOOKS_IN_A_FOLD, _MOST_NAMES = 60, 200
 _SHARED_ERROR, _PRIOR_PAIRS = 0.5, 5
@@ -103,7 +104,8 @@ def fit_plates(weighed: Weighed, in_grams: bool) -> Fitted:
 def _folds(groups: Indices) -> Indices:
     """Each group goes to the emptiest fold, the largest first."""
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    filled, fold_of = np.zeros(min(FOLDS, len(sizes))), np.zeros(len(sizes), int)
+    count = min(_FOLDS // (1 + (len(groups) > _MANY_PLATES)), len(sizes))
+    filled, fold_of = np.zeros(count), np.zeros(len(sizes), int)
     for group in np.argsort(-sizes, kind="stable"):
         fold_of[group] = filled.argmin()
         filled[fold_of[group]] += sizes[group]

@@ -1,4 +1,4 @@
-"""Opt-in checks on the released weights; docs/models.md says how to run them."""
+"""Opt-in checks on the released weights; docs/reference/models.md says how to run them."""
 
 import os
 

@@ -52,7 +52,7 @@ def test_grams_and_energy_say_where_they_come_from_and_are_never_guessed(run):
 
 
 def test_each_worked_query_in_the_manual_gives_its_answer(run):
-    page = (Path(__file__).parents[3] / "docs" / "study.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/study.md").read_text()
     nothing = (None, None, None, 1)
     assert [query(run, sql).rows for sql in re.findall(r"```sql\n(.*?)```", page, re.S)] == [
         [("P1", 360, 1), ("P2", 0, 2)],
