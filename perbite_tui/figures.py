@@ -74,7 +74,8 @@ def _known(metrics: Table) -> list[Record]:
 
 
 def _weight_sections(figures: Figures) -> list[Section]:
-    metrics = [one | {"scope": _WEIGHED[one["scope"]]} for one in _known(figures.weight_metrics)]
+    known = _known(figures.weight_metrics)
+    metrics: list[Record] = [one | {"scope": _WEIGHED[one["scope"]]} for one in known]
     metrics = metrics[len(metrics) == 2 :]  # Of one side alone, `all` would only repeat it.
     spans = [one | _spans(one, _WEIGHT_ENDS) for one in metrics if one["n"] > 1]
     gaps = "failed", "no_grams", "waiting", "out_of_fold"

@@ -83,7 +83,7 @@ class Outliner:
                 )
                 size = new * np.clip(was / old, 1 / _MOST_CARRIED, _MOST_CARRIED) if old else new
                 # The prior's noise must not make more food of a smaller outline.
-                by_area = was * (mask.sum() / max(masks[name].sum(), 1)) ** 0.5
+                by_area = was * (int(mask.sum()) / max(int(masks[name].sum()), 1)) ** 0.5
                 size = max(size, by_area) if mask.sum() > masks[name].sum() else min(size, by_area)
                 found.append(
                     Outline(camera.dish, name, self._kept(mask_blob("mask.png", mask)), float(size))

@@ -11,7 +11,7 @@ from textual.widgets import Input, Static
 from perbite_core.store.reviews import Decision
 from perbite_tui.text import shown
 
-BINDINGS: list[BindingType] = [
+BINDINGS = [
     Binding(key, f"decide('{decision}')")
     for key, decision in {
         "y": "accept",

@@ -134,8 +134,8 @@ class DetailScreen(StoreScreen):
         width = self.app.size.width - 2
         self.query_one("#summary", Static).update(Group(*_summary(pair), *_dishes(pair)))
         self.query_one("#facts", Static).update(Group(*_depletion(states, width), *_facts(pair)))
-        foods, show = partial(self._read_foods, states), partial(self._show_foods, len(states))
-        self.ask("foods", foods, show, partial(self.say, "#foods"))
+        foods, listed = partial(self._read_foods, states), partial(self._show_foods, len(states))
+        self.ask("foods", foods, listed, partial(self.say, "#foods"))
         pictured = (width, [(state["mesh_path"], state["photo_path"]) for state in pair])
         if pictured != self._pictured:
             self._pictured = pictured

@@ -14,11 +14,11 @@ _LARGER_UNITS = {"g": "kg", "ml": "litres"}
 @dataclass(frozen=True)
 class Bar:
     name: str
+    caption: str
     served: float
     eaten: float
     wasted: float
     """Each is a share of the longest bar."""
-    caption: str
 
     @property
     def has_scraps(self) -> bool:
@@ -73,10 +73,10 @@ def breakdown(title: str, totals: Table, unit: str, most_rows: int) -> Breakdown
     bars = [
         Bar(
             ", ".join(shown(one[name]) or "(none)" for name in keys),
-            *((one[name] or 0) / longest for name in ("_served", "_eaten", "_wasted")),
             f"{share} wasted"
             if (share := row["share wasted "])
             else row["wasted "] or row["served "],
+            *((one[name] or 0) / longest for name in ("_served", "_eaten", "_wasted")),
         )
         for one, row in zip(records, rows, strict=True)
     ]

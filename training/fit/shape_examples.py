@@ -108,7 +108,7 @@ def _changed(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
     saved = degraded(rng, cv2.resize(picture, (saved_side,) * 2, interpolation=cv2.INTER_AREA))
     centre = (side / 2 + rng.normal(0, 40, 2)).tolist()
     zoom = cv2.getRotationMatrix2D(centre, 0, rng.normal(1, 0.012))
-    zoom[:, 2] += rng.normal(0, 0.8, 2)
+    zoom[:, 2] = zoom[:, 2] + rng.normal(0, 0.8, 2)
     restored = cv2.resize(saved, (side, side))
     return np.asarray(cv2.warpAffine(restored, zoom, (side, side), borderMode=cv2.BORDER_REPLICATE))
 

@@ -54,7 +54,8 @@ class Portions:
 
     @classmethod
     def of(cls, meals: Sequence[Meal], in_grams: bool) -> Self:
-        rows, looks, names, number = [], bytearray(), [], 0
+        rows: list[tuple[float, ...]] = []
+        looks, names, number = bytearray(), [], 0
         for meal in meals:
             first: dict[tuple[int, str | None], int] = {}
             for plate in meal.plates:

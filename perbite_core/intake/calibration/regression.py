@@ -4,6 +4,8 @@ Gauss-Newton steps, with Student's t for the residuals so that a mistyped weight
 and MacKay's updates for the noise and for how much a food's look matters.
 """
 
+from typing import SupportsFloat
+
 import numpy as np
 
 from perbite_core.arrays import Floats, Indices
@@ -47,8 +49,8 @@ def coefficients(design: Floats, uncalibrated: Floats, plate: Indices, truths: F
     return found
 
 
-def _pooled(squares: float, count: float, guess: float) -> float:
-    return float(((squares + _PRIOR_PLATES * guess**2) / (count + _PRIOR_PLATES)) ** 0.5)
+def _pooled(squares: float, count: SupportsFloat, guess: float) -> float:
+    return float(((squares + _PRIOR_PLATES * guess**2) / (float(count) + _PRIOR_PLATES)) ** 0.5)
 
 
 def _posterior(rows: Floats, targets: Floats) -> tuple[Floats, Floats]:
