@@ -1,6 +1,8 @@
 """What each decision does to the relations, and how the log keeps it."""
 
 import multiprocessing
+import os
+import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -246,3 +248,17 @@ def test_the_queue_puts_unknown_and_large_amounts_first_and_shares_them_out(tmp_
             Desk(run).decide("waiting", Decision("accept"))
         Desk(run).decide("small", Decision("all_eaten"))
         assert query(run.results, "SELECT sum(consumed_ml) FROM intake").rows == [(620,)]
+
+
+@pytest.mark.optional
+@pytest.mark.skipif("PERBITE_OLD_DUCKDB_PYTHON" not in os.environ, reason="needs DuckDB 1.1")
+def test_an_old_client_reads_the_reviewed_views(tmp_path):
+    lines = meal("a", FOODS, true_weight_g=90.0, **DENSITY)
+    run = decided(tmp_path, lines, Decision("all_eaten", "fish"))
+    script = (
+        "import duckdb, sys; old = duckdb.connect(sys.argv[1], read_only=True); "
+        "[old.sql(f'FROM {name}').fetchall() for (name,) in old.sql('SHOW TABLES').fetchall()]; "
+        "print(old.sql('SELECT consumed_g FROM intake').fetchall())"
+    )
+    command = os.environ["PERBITE_OLD_DUCKDB_PYTHON"], "-c", script, run.results
+    assert subprocess.check_output(command, text=True).strip() == "[(100.0,)]"

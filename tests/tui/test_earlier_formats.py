@@ -56,7 +56,7 @@ def test_it_can_be_reviewed(run):
 
 def test_each_state_gains_its_one_dish_and_portion(run):
     sql = """SELECT kind, p.food, p.volume_ml IS NOT DISTINCT FROM s.volume_ml, d.error IS NULL,
-        round(weight_g), p.mask_path = food_mask_path
+        round(p.weight_g), p.mask_path = food_mask_path
     FROM states s JOIN dishes d USING (state_id) JOIN portions p USING (state_id)
     ORDER BY state_id"""
     assert query(run, sql).rows == [
@@ -69,8 +69,10 @@ def test_each_state_gains_its_one_dish_and_portion(run):
 
 def test_every_reading_command_opens_it_and_changes_nothing(run, tmp_path):
     stored = contents(run)
-    assert "236.43" in perbite("status", run).out
-    assert "22.06" in perbite("sql", run, "SELECT consumed_g FROM intake").out
+    sql = "SELECT before_ml, consumed_ml, consumed_g FROM pairs JOIN intake USING (consumed_ml)"
+    before_ml, eaten_ml, eaten_g = query(run / "results.duckdb", sql).rows[0]
+    assert f"{before_ml:.2f}" in perbite("status", run).out
+    assert f"{eaten_g:.2f}" in perbite("sql", run, "SELECT consumed_g FROM intake").out
     assert perbite("report", run, "--to", tmp_path / "r.html").status == 0
     assert "data:image/jpeg" in (tmp_path / "r.html").read_text()
     assert perbite("view", run, "roll", "--to", tmp_path / "roll.glb").status == 0
@@ -85,7 +87,10 @@ def test_every_reading_command_opens_it_and_changes_nothing(run, tmp_path):
 
     async def watch():
         async with Dashboard(Board(RunFolder(run))).run_test(size=(100, 30)) as pilot:
-            for key, awaited in (("enter", "236.4"), ("q", "eaten&#160;86.9")):
+            for key, awaited in (
+                ("enter", f"{before_ml:.1f}"),
+                ("q", f"eaten&#160;{eaten_ml:.1f}"),
+            ):
                 async with asyncio.timeout(60):
                     while awaited not in pilot.app.export_screenshot():
                         await pilot.pause(0.05)

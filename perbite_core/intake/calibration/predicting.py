@@ -12,8 +12,8 @@ from perbite_core.intake.calibration.file import Fit
 from perbite_core.intake.calibration.regression import FLOOR
 
 PHOTO_DIGITS = 16
-_LEAST_LIKENESS = 0.45
-"""To the nearest weighed portion. Two photos of one food are seldom less alike."""
+_LEAST_LIKENESS = 0.55
+"""To the nearest weighed portion. Another day's plate from one kitchen is seldom less alike."""
 _UNFAMILIAR_ERROR = 0.6
 """Half a 90% interval in the log, for a food that gets no correction."""
 
