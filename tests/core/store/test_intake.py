@@ -84,7 +84,7 @@ def test_export_and_report_total_by_several_labels(run, tmp_path):
         perbite("report", run, "--to", tmp_path / "r.html", "--by", "participant,day").status == 0
     )
     assert (
-        '<td>P1</td><td>1</td><td class="n">2</td><td class="n">200.00</td>'
+        "<td>P1</td><td>1</td><td>2</td><td>480 g</td><td>340 g</td>"
         in (tmp_path / "r.html").read_text()
     )
     refused = perbite("report", run, "--by", "ward")
