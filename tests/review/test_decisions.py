@@ -262,3 +262,12 @@ def test_an_old_client_reads_the_reviewed_views(tmp_path):
     )
     command = os.environ["PERBITE_OLD_DUCKDB_PYTHON"], "-c", script, run.results
     assert subprocess.check_output(command, text=True).strip() == "[(100.0,)]"
+
+
+def test_a_waste_audit_can_be_all_eaten_and_takes_no_share(tmp_path):
+    served = {"portion": {"served_g": 150, "density_g_per_ml": 1}}
+    lines = meal("a", {"rice": (40,)}, states=["after"], **served)
+    assert eaten(decided(tmp_path / "a", lines), "consumed_g")[0] == 110
+    assert eaten(decided(tmp_path / "b", lines, Decision("all_eaten")), "consumed_g")[0] == 150
+    with pytest.raises(InputRefused, match="before and after"):
+        decided(tmp_path / "c", lines, Decision("untouched"))
