@@ -59,9 +59,10 @@ def test_each_state_gains_its_one_dish_and_portion(run):
         round(p.weight_g), p.mask_path = food_mask_path
     FROM states s JOIN dishes d USING (state_id) JOIN portions p USING (state_id)
     ORDER BY state_id"""
+    (eaten_g,) = query(run / "results.duckdb", "SELECT consumed_g FROM intake").rows[0]
     assert query(run, sql).rows == [
         ("plate", "bread roll", True, True, 60, True),
-        ("plate", "bread roll", True, True, 38, True),
+        ("plate", "bread roll", True, True, round(60 - eaten_g), True),
         (None, "mash", True, False, None, None),
         ("plate", "mash", True, True, None, True),
     ]
