@@ -92,10 +92,9 @@ def _refusal(plates: WeighedPlates, truth: str, group: str | None) -> str | None
 def _account(unit: str, plates: WeighedPlates, fitted: Fitted) -> Account:
     truths, meals = plates.weighed.truths, plates.weighed.meals
     is_left = np.array([plate.is_leftover for meal in meals for plate in meal.plates])
-    lasts = np.cumsum([len(meal.plates) for meal in meals]) - 1
-    firsts = np.append(0, lasts[:-1] + 1)
+    firsts, lasts = plates.weighed.ends()
     compared = np.array([truths, fitted.uncalibrated, fitted.held_out])
-    eaten = (compared[:, firsts] - compared[:, lasts])[:, lasts > firsts]
+    eaten = compared[:, firsts] - compared[:, lasts]
     eaten[1:] = eaten[1:].clip(min=0)
     scopes = {"served": compared[:, ~is_left], "left": compared[:, is_left], "eaten": eaten}
     rows = [

@@ -11,6 +11,7 @@ from perbite_core.errors import InputRefused
 from perbite_core.intake.calibration.design import Meal, Plate
 from perbite_core.intake.calibration.fitting import Weighed
 from perbite_core.records.features import FEATURES
+from perbite_core.records.study import holds_leftovers
 from perbite_core.store.folder import Damaged, RunFolder
 from perbite_core.store.queries import select
 from perbite_core.store.relations import connect
@@ -70,7 +71,7 @@ def read_plates(run: RunFolder, truth: str, group: str | None) -> WeighedPlates:
 
 
 def _plate(run: RunFolder, state: Record) -> Plate:
-    is_leftover = state["position"] > 0 or state["state"] == "after"
+    is_leftover = holds_leftovers(state["position"], state["state"])
     if not (path := state["features_path"]):
         return Plate((), is_leftover)
     try:

@@ -54,6 +54,10 @@ def widened(food: Reconstruction, factor: float) -> Reconstruction:
     )
 
 
+def error_of_difference(first: float, last: float, correlation: float) -> float:
+    return math.sqrt(max(first**2 + last**2 - 2 * correlation * first * last, 0))
+
+
 def grew(before: Reconstruction, after: Reconstruction, calibration: Calibration) -> bool:
     """Whether even the top of the interval for what was eaten is below zero."""
     if after.volume_ml <= before.volume_ml:

@@ -1,6 +1,7 @@
 """What is to be measured, however the user described it."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,12 @@ MAX_FILE_BYTES = 1_500_000_000
 MAX_STATES = 1000
 MAX_VIEWS = 32
 PER_100G = "_per_100g"
+NUMBERED_FOOD = re.compile(r"\bfood \d+\b")
+"""The name of a food that has none. Its number holds only within one measurement of one item."""
+
+
+def holds_leftovers(position: int, state: str) -> bool:
+    return position > 0 or state == "after"
 
 
 @dataclass(frozen=True, slots=True)

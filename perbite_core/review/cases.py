@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from perbite_core.reporting.wording import DECISIONS, flag_in_words
@@ -57,7 +58,7 @@ def case_of(desk: Desk, relations: MealRelations, item: str) -> Case:
     shown = lines
     if any(one.decision != "accept" for one in made):
         shown = [own | changes for own, changes in zip(lines, corrected_lines(meal), strict=True)]
-    foods, (intake,) = relations.rows(shown, "food_intake", "_intake")
+    foods, (intake,) = relations.rows(shown, "_food_intake", "_intake")
     ends = meal.sides[:1] + meal.sides[1:][-1:]
     labels = json.loads(lines[0]["labels"] or "{}")
     return Case(
@@ -65,16 +66,17 @@ def case_of(desk: Desk, relations: MealRelations, item: str) -> Case:
         {name: text for name, text in labels.items() if text and not name.startswith("true_")},
         _reasons(lines, entries, in_force),
         list(map(_picture, ends)),
-        [
-            {name: one[name] for name in one if name not in labels or name == "food"}
-            for one in foods
-        ],
-        {name: value for name, value in intake.items() if name != "labels"},
+        list(map(_unlabelled, sorted(foods, key=itemgetter("place")))),
+        _unlabelled(intake),
         list(map(_in_words, made)),
         entries[-1].review_status if entries else None,
         len(entries),
         meal.is_parted,
     )
+
+
+def _unlabelled(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if name != "labels"}
 
 
 def _picture(side: Side) -> Picture:

@@ -160,7 +160,7 @@ def _weights(meal: ReviewedMeal, side: Side, food: str | None, is_stated: bool) 
         "weight_g": grams,
         "weight_low_g": max(grams - last, 0),
         "weight_high_g": grams + last,
-        "eaten_error_g": math.sqrt(max(first**2 + last**2 - 2 * shared * first * last, 0)),
+        "eaten_error_g": intervals.error_of_difference(first, last, shared),
     }
 
 

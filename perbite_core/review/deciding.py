@@ -1,7 +1,6 @@
 """From a meal's decisions to the next line of the review log."""
 
 import hashlib
-import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from perbite_core.arrays import Mask
 from perbite_core.errors import InputRefused
 from perbite_core.geometry.masks import iou
 from perbite_core.inputs.meshes import MESH_SUFFIXES
+from perbite_core.records.study import NUMBERED_FOOD
 from perbite_core.review.correcting import corrected_lines
 from perbite_core.review.meal import ReviewedMeal
 from perbite_core.store.folder import RunFolder
@@ -20,7 +20,6 @@ from perbite_core.store.reviews import Decision, Entry, ReviewLog, standing
 from perbite_core.store.schema import Line, now
 
 _FOOTPRINT_CELLS, _SAME_PLACE = 32, 0.5
-_NUMBERED = re.compile(r"\bfood \d+\b")
 
 
 def record(run: RunFolder, log: ReviewLog, lines: list[Line], made: Decision | None) -> None:
@@ -86,7 +85,7 @@ def _renumbered(run: RunFolder, meal: ReviewedMeal, made: Decision) -> Decision:
     """Another measurement may call a food otherwise, so it is sought where it lay."""
     names: dict[str | None, str] = {}
     for food, _, digits in (one.rpartition(":") for one in made.footprints):
-        if digits and (food not in meal.foods or _NUMBERED.search(food)):
+        if digits and (food not in meal.foods or NUMBERED_FOOD.search(food)):
             place = np.unpackbits(np.frombuffer(bytes.fromhex(digits), np.uint8)) > 0
             fits = [(iou(place, _footprint(run.path, meal, one)), one) for one in meal.foods]
             if not fits or max(fits)[0] < _SAME_PLACE:

@@ -4,7 +4,7 @@ from perbite_core.errors import Fault, Unmeasurable
 from perbite_core.records.blobs import Blob
 from perbite_core.records.observation import Detection, Observation
 from perbite_core.records.runner import Runner
-from perbite_core.records.study import Item, Sizes, View
+from perbite_core.records.study import Item, Sizes, View, holds_leftovers
 from perbite_core.segmentation import stages
 from perbite_core.settings import Settings
 
@@ -19,7 +19,7 @@ async def observe_all(
 ) -> list[Observation]:
     state = item.states[position]
     prompts = settings.segmenter.reads_names and not item.menu.is_one_food
-    names, are_leftovers = item.menu.names * prompts, position > 0 or state.name == "after"
+    names, are_leftovers = item.menu.names * prompts, holds_leftovers(position, state.name)
     return await run.together(
         _observe(run, view, settings, item.sizes, names, are_leftovers) for view in state.views
     )

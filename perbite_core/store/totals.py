@@ -5,11 +5,14 @@ from typing import Any
 
 from perbite_core.errors import InputRefused
 from perbite_core.inputs.headings import column_name
+from perbite_core.records.study import NUMBERED_FOOD
 from perbite_core.store.nutrients import nutrient_columns
 from perbite_core.store.sql_text import identifier
 
 UNITS = ("ml", "g", "kcal")
-UNNAMED_FOODS = r"SELECT * REPLACE (regexp_replace(food, '\bfood \d+\b', 'unnamed', 'g') AS food)"
+UNNAMED_FOODS = (
+    f"SELECT * REPLACE (regexp_replace(food, '{NUMBERED_FOOD.pattern}', 'unnamed', 'g') AS food)"
+)
 """A number tells foods apart only within one item."""
 
 

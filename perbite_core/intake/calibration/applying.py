@@ -23,7 +23,7 @@ from perbite_core.records.meal import (
     StateEstimate,
     Weight,
 )
-from perbite_core.records.study import Food, Item, Study
+from perbite_core.records.study import Food, Item, Study, holds_leftovers
 
 Estimates = Sequence[StateEstimate | None]
 
@@ -58,7 +58,7 @@ class Calibrator:
 
     def meal(self, item: Item, features: Sequence[Blob | None]) -> Meal:
         plates = [
-            Plate(FEATURES.validate_json(one.read()) if one else (), n > 0 or state.name == "after")
+            Plate(FEATURES.validate_json(one.read()) if one else (), holds_leftovers(n, state.name))
             for n, (state, one) in enumerate(zip(item.states, features, strict=True))
         ]
         one_food = item.menu.names[0] if item.menu.is_one_food else None
@@ -132,7 +132,7 @@ def with_weights(
     def weighed(position: int, food: FoodEstimate) -> FoodEstimate:
         found, part = predictions[position], share(position, food.food)
         first, last = served_error * share(0, food.food), (found.high - found.low) / 2 * part
-        eaten_error_g = math.sqrt(max(first**2 + last**2 - 2 * shared * first * last, 0))
+        eaten_error_g = intervals.error_of_difference(first, last, shared)
         bounds = Interval(found.low * part, found.high * part)
         weight = Weight(sum(found.amounts) * part, bounds, eaten_error_g)
         return replace(food, weight=weight) if food.amount else food

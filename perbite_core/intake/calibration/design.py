@@ -1,6 +1,5 @@
 """Meals as the rows of a regression: one for each portion of each state."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,13 +8,13 @@ import numpy as np
 
 from perbite_core.arrays import Floats, Indices, Mask
 from perbite_core.records.features import LOOK_SIZE, PortionFeatures
+from perbite_core.records.study import NUMBERED_FOOD
 
 TYPICAL_G_PER_ML = 0.75
 """Where a fit starts from for a food of no known density."""
 WITH_DENSITY, WITHOUT_DENSITY, LEFTOVER, THICKNESS, AREA = range(5)
 LOOK = slice(AREA + 1, AREA + 1 + LOOK_SIZE)
 """The columns. One for each name follows."""
-_UNNAMED = re.compile(r"\bfood \d+\b")
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,9 @@ class Portions:
                     sizes = max(one.volume_ml, 1e-3), max(one.area_cm2, 1e-2)
                     rows.append((number, *sizes, density, plate.is_leftover, serving))
                     looks += one.look.ljust(LOOK_SIZE, b"\0")
-                    names.append(None if not name or _UNNAMED.search(name) else name.casefold())
+                    names.append(
+                        None if not name or NUMBERED_FOOD.search(name) else name.casefold()
+                    )
                 number += 1
         plate_of, volume_ml, area_cm2, densities, left, served = np.reshape(rows, (-1, 6)).T
         columns = plate_of.astype(int), volume_ml, area_cm2, densities, left > 0

@@ -31,6 +31,12 @@ class Weighed:
     """Plates of one group are left out together."""
     photos: Sequence[str]
 
+    def ends(self) -> tuple[Indices, Indices]:
+        """The first plate and the last of each meal that has several."""
+        counts = np.array([len(one.plates) for one in self.meals])
+        lasts = np.cumsum(counts) - 1
+        return (lasts - counts + 1)[counts > 1], lasts[counts > 1]
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -84,7 +90,7 @@ def fit_plates(weighed: Weighed, in_grams: bool) -> Fitted:
     fit = Fit(
         plates=int(is_weighed.sum()),
         error=_half_interval(errors[is_weighed & (held_out > 0)]),
-        shared_error=_shared_error(errors, weighed.meals),
+        shared_error=_shared_error(*(errors[end] for end in weighed.ends())),
         names=names,
         centre=centre.tolist(),
         coefficients=fitted_on(is_weighed).tolist(),
@@ -139,12 +145,9 @@ def _half_interval(errors: Floats) -> float:
     return round(float(ordered[min(rank, len(ordered)) - 1] * max(9 / len(errors), 1)), 4)
 
 
-def _shared_error(errors: Floats, meals: Sequence[Meal]) -> float:
+def _shared_error(first: Floats, last: Floats) -> float:
     """From median sizes of sums and differences, which a mistyped weight does not move."""
-    ends = np.cumsum([len(one.plates) for one in meals])
-    starts = np.append(0, ends[:-1])
-    first, last = errors[starts], errors[ends - 1]
-    is_pair = (ends - starts > 1) & np.isfinite(first + last)
+    is_pair = np.isfinite(first + last)
     if not (count := int(is_pair.sum())):
         return _SHARED_ERROR
     alike, unlike = (float(np.median(one[is_pair] ** 2)) for one in (first + last, first - last))
